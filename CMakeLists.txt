@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.21)
+project(qrt VERSION 0.1.0 LANGUAGES C DESCRIPTION "A kernel-first int8 inference runtime")
+
+option(QRT_EDGE "Build only libqrt.a, qrt-run and the kernel harness: static, with no dependencies" OFF)
+option(QRT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(QRT_WERROR "Treat warnings as errors" OFF)
+set(QRT_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
+
+include(cmake/Flags.cmake)
+include(cmake/Layers.cmake)
+
+add_subdirectory(kernels)
+add_subdirectory(runtime)
+if(NOT QRT_EDGE)
+  add_subdirectory(calib)
+  add_subdirectory(importers)
+  add_subdirectory(bench)
+endif()
+add_subdirectory(cli)
+if(QRT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,87 @@
+/* An op's descriptor. Passes read it instead of switching on names. */
+#ifndef QRT_CALIB_OPS_OP_H
+#define QRT_CALIB_OPS_OP_H
+
+#include "calib/graph/graph.h"
+
+/* How an op runs in int8. In a quantized graph each node has its activations all f32, or all u8;
+ * the exceptions are RULE_WEIGHTED and RULE_CONVERTS. Constants other than weights stay f32. */
+enum quantization_rule {
+    RULE_FLOAT,    /* It has no int8 form. */
+    RULE_WEIGHTED, /* u8 times s8 weights; writes u8 or, unless it is depthwise, f32. */
+    RULE_RESCALES, /* Its output has a grid of its own. */
+    RULE_KEEPS,    /* It moves, picks or blends values: its output has its input's grid. */
+    RULE_JOINS,    /* Its inputs are parts of its output, and are free if they share its grid. */
+    RULE_CONVERTS, /* As RULE_RESCALES, and either side may be f32. */
+};
+
+/* What fusion may move into a node. */
+enum epilogue_part { TAKES_CLAMP = 1 << 0, TAKES_RESIDUAL = 1 << 1, TAKES_TABLE = 1 << 2 };
+
+/* A weighted op's inputs are its activation, its weights and its f32 bias [outputs]. The weights
+ * are [outputs][taps][depth] in memory, and weight i of an output reads channel i % channels of its
+ * group. `taps` and `depth` are those of the packed form, so they define the weight bound's lanes.
+ */
+enum weighted_operand { WEIGHTED_INPUT, WEIGHTED_WEIGHTS, WEIGHTED_BIAS, WEIGHTED_OPERAND_COUNT };
+
+struct weight_layout {
+    int64_t outputs, groups;
+    int64_t channels; /* Of the input, in one group. */
+    int64_t taps, depth;
+    bool depthwise; /* Its kernels need no weight bound. */
+};
+
+/* The order of a transpose: output axis i is input axis axes[i]. */
+struct permutation {
+    int axes[QRT_MAX_RANK];
+};
+
+struct evaluation {
+    const struct node *node;
+    const struct array *inputs;
+    const struct array *outputs; /* Allocated, in their final shapes. */
+    const int64_t *dims;         /* The dimension table's values. */
+};
+
+struct lowering;
+
+struct op {
+    const char *name;
+    size_t attributes_bytes;
+    enum quantization_rule rule;
+
+    /* Checks the inputs and attributes, and sets each output's type and shape. */
+    bool (*infer)(struct graph *graph, struct node *node, qrt_error *error);
+
+    /* The plain loop that defines the op, on a graph that is neither quantized nor fused. */
+    void (*evaluate)(const struct evaluation *evaluation);
+
+    /* Emits the op's steps, or says which view of its input it is. */
+    bool (*lower)(struct lowering *lowering, const struct node *node, qrt_error *error);
+
+    /* All below is optional. */
+
+    /* For an op that maps each element of its one input alone. */
+    float (*scalar)(const struct node *node, float x);
+
+    /* For an op that keeps the rank and works along any axes: rewrites `attributes`, a copy of the
+     * node's, so that op(transpose(x, order), ...) = transpose(rewritten op(x, ...), order). */
+    void (*permute)(void *attributes, const struct permutation *order, int rank);
+
+    /* Whether the int8 form takes a scale per channel on its inputs and output at no cost. */
+    bool (*takes_channel_scales)(const struct graph *graph, const struct node *node);
+
+    /* A set of enum epilogue_part. */
+    unsigned (*epilogue_parts)(const struct graph *graph, const struct node *node);
+
+    /* For RULE_WEIGHTED. */
+    struct weight_layout (*weight_layout)(const struct graph *graph, const struct node *node);
+
+    /* Before lowering: asks for a border, or for inputs to be written in place. */
+    void (*place)(struct lowering *lowering, const struct node *node);
+};
+
+/* A weighted node's multiply-adds, given the dimension table's values; 0 for other nodes. */
+int64_t qrt_node_macs(const struct graph *graph, const struct node *node, const int64_t *dims);
+
+#endif

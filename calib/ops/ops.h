@@ -1,0 +1,107 @@
+/* The graph's ops and their attributes. Images are [batch][height][width][channels]. Axes count
+ * from 0. Arithmetic is f32; the ops that only move data take any type. */
+#ifndef QRT_CALIB_OPS_OPS_H
+#define QRT_CALIB_OPS_OPS_H
+
+#include "calib/ops/op.h"
+#include "runtime/steps/params.h"
+
+#define OPS(X)                                                                                     \
+    X(conv)                                                                                        \
+    X(dense)                                                                                       \
+    X(max_pool)                                                                                    \
+    X(average_pool)                                                                                \
+    X(reduce)                                                                                      \
+    X(resize)                                                                                      \
+    X(binary)                                                                                      \
+    X(affine)                                                                                      \
+    X(clamp)                                                                                       \
+    X(unary)                                                                                       \
+    X(lookup)                                                                                      \
+    X(softmax)                                                                                     \
+    X(convert)                                                                                     \
+    X(reshape)                                                                                     \
+    X(transpose)                                                                                   \
+    X(slice)                                                                                       \
+    X(concat)                                                                                      \
+    X(pad)
+
+#define X(name) extern const struct op qrt_op_##name;
+OPS(X)
+#undef X
+
+/* Height, then width. */
+struct padding {
+    dim_id before[2], after[2];
+};
+
+/* conv(image, constant weights [outputs][height][width][channels / groups], constant bias) */
+struct conv_attributes {
+    struct window window;
+    struct padding padding;
+    int64_t groups;
+};
+
+/* dense(x [...][depth], constant weights [outputs][depth], constant bias), with no attributes. */
+
+/* max_pool(image) and average_pool(image). With `ceil_mode` a last, partial window counts if it
+ * starts before the padding at the end. */
+struct pool_attributes {
+    struct window window;
+    struct padding padding;
+    bool ceil_mode, count_padding;
+};
+
+/* reduce(x), which keeps the reduced axes at size 1. */
+struct reduce_attributes {
+    enum reduce_function function;
+    bool axes[QRT_MAX_RANK];
+};
+
+/* resize(image) */
+struct resize_attributes {
+    struct resize_params mode;
+    dim_id size[2];
+};
+
+/* binary(a, b): the same rank, and along each axis the same size or 1. */
+struct binary_attributes {
+    enum binary_function function;
+};
+
+/* affine(x) = x * scales[c] + shifts[c], where c counts along `axis`; or with one pair for all. */
+struct affine_attributes {
+    int axis;
+    int64_t count;
+    const float *scales, *shifts;
+};
+
+/* clamp(x) takes a struct clamp, and unary(x) a struct unary_params. */
+
+/* lookup(x): u8 to u8. Fusion makes it from a chain of scalar ops. */
+struct lookup_attributes {
+    uint8_t table[256];
+};
+
+/* softmax(x) and concat(a, b, ...) */
+struct axis_attributes {
+    int axis;
+};
+
+/* convert(x): the same real values, stored as its output says. It has no attributes. */
+
+/* reshape(x) takes a struct shape, and transpose(x) a struct permutation. */
+
+/* slice(x): along each axis, `size` elements from `start`, `step` >= 1 apart. */
+struct slice_attributes {
+    dim_id start[QRT_MAX_RANK], size[QRT_MAX_RANK];
+    int64_t step[QRT_MAX_RANK];
+};
+
+/* pad(x), for f32. */
+struct pad_attributes {
+    dim_id before[QRT_MAX_RANK], after[QRT_MAX_RANK];
+    float value;
+};
+
+#endif

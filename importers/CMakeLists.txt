@@ -1,0 +1,15 @@
+# libqrt_compile: the importers and the compiler. Its users see the public headers alone.
+add_library(qrt_compile STATIC)
+target_link_libraries(qrt_compile PUBLIC qrt PRIVATE qrt_calib qrt_importers)
+
+# Each folder adds its own dependencies to this target.
+qrt_find_sources(sources)
+add_library(qrt_importers OBJECT ${sources})
+qrt_expose_layer(qrt_importers importers)
+target_link_libraries(qrt_importers PUBLIC qrt_calib)
+add_subdirectory(onnx)
+add_subdirectory(data)
+
+# For qbench and the tests, which may use every layer.
+add_library(qrt_internals INTERFACE)
+target_link_libraries(qrt_internals INTERFACE qrt_compile qrt_importers)

@@ -1,0 +1,139 @@
+/* qrt: run a compiled plan.
+ *
+ *     qrt_error error;
+ *     qrt_plan *plan = qrt_plan_open("model.qplan", &error);
+ *     qrt_context *context = qrt_context_create(plan, 1, &error);
+ *     qrt_run(context, (const void *[]){input}, (void *[]){output}, &error);
+ *
+ * A function that can fail returns false or NULL and fills `error`, which may be NULL.
+ * The library never aborts, exits or prints. */
+#ifndef QRT_QRT_H
+#define QRT_QRT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define QRT_API __attribute__((visibility("default")))
+#else
+#define QRT_API
+#endif
+
+#define QRT_MAX_RANK 8
+
+/* The library's version, as "MAJOR.MINOR.PATCH". */
+QRT_API const char *qrt_version(void);
+
+typedef enum qrt_status {
+    QRT_FAILED = 1,      /* Bad input, or a failure of the system. */
+    QRT_BAD_OPTION = 2,  /* An option that is unknown, malformed or missing. */
+    QRT_GOAL_MISSED = 3, /* Tuning ended without meeting its accuracy goal. */
+    QRT_CANCELLED = 4,
+} qrt_status;
+
+typedef struct qrt_error {
+    qrt_status status;
+    char message[2044]; /* Names the culprit, what was expected and what was found. */
+} qrt_error;
+
+typedef enum qrt_type { QRT_F32 = 1, QRT_U8, QRT_S8, QRT_I32, QRT_I64, QRT_BOOL } qrt_type;
+
+/* A tensor that crosses this API is dense and row-major, in the model's own layout. */
+typedef struct qrt_shape {
+    size_t rank;
+    int64_t dims[QRT_MAX_RANK];
+} qrt_shape;
+
+/* An input or output. The library owns it, and later versions may add members at the end. */
+typedef struct qrt_port {
+    const char *name;
+    qrt_type type;
+    qrt_shape min, max; /* Equal, unless the plan has dynamic dimensions. */
+} qrt_port;
+
+/* Plans: immutable, and shared between threads. */
+
+typedef struct qrt_plan qrt_plan;
+
+/* Maps the file and verifies it. */
+QRT_API qrt_plan *qrt_plan_open(const char *path, qrt_error *error);
+
+/* Uses `bytes` in place: they must be 64-byte aligned, and outlive the plan. */
+QRT_API qrt_plan *qrt_plan_from_memory(const void *bytes, size_t size, qrt_error *error);
+
+/* Builds derived weights that make some layers faster, using at most `budget` bytes. The outputs
+ * do not change. Call it once, before the plan has any context. */
+QRT_API bool qrt_plan_prepare(qrt_plan *plan, size_t budget, qrt_error *error);
+
+QRT_API void qrt_plan_close(qrt_plan *plan);
+
+QRT_API size_t qrt_plan_input_count(const qrt_plan *plan);
+QRT_API size_t qrt_plan_output_count(const qrt_plan *plan);
+
+/* These return NULL for an index out of range. */
+QRT_API const qrt_port *qrt_plan_input(const qrt_plan *plan, size_t index);
+QRT_API const qrt_port *qrt_plan_output(const qrt_plan *plan, size_t index);
+QRT_API const char *qrt_plan_class_name(const qrt_plan *plan, size_t index);
+
+/* Images. */
+
+/* Decoded pixels of any size: grey (1 channel), RGB (3) or RGBA (4), 8 bits each. */
+typedef struct qrt_image {
+    const uint8_t *pixels;
+    size_t width, height, channels;
+    size_t row_bytes;
+} qrt_image;
+
+/* Where an image landed in the model's input: input_x = image_x * scale_x + shift_x. */
+typedef struct qrt_transform {
+    double scale_x, scale_y, shift_x, shift_y;
+} qrt_transform;
+
+/* Applies the plan's resize, crop or letterbox and normalisation to `image`, and writes one sample
+ * of input number `input` to `sample`, which holds `size` bytes. Allocates nothing. `transform` may
+ * be NULL. */
+QRT_API bool qrt_plan_preprocess(const qrt_plan *plan, size_t input, const qrt_image *image,
+                                 void *sample, size_t size, qrt_transform *transform,
+                                 qrt_error *error);
+
+/* Contexts: each belongs to one caller at a time. */
+
+typedef struct qrt_context qrt_context;
+
+/* `threads` = 0 asks for one per core that the process may use. The context starts out bound to
+ * each input's smallest shape. The environment variable QRT_ISA selects the kernels; without it,
+ * the fastest that the CPU has. */
+QRT_API qrt_context *qrt_context_create(const qrt_plan *plan, size_t threads, qrt_error *error);
+
+QRT_API void qrt_context_destroy(qrt_context *context);
+
+/* Binds the context to `shapes`, one for each input. */
+QRT_API bool qrt_context_bind(qrt_context *context, const qrt_shape *shapes, qrt_error *error);
+
+/* Reserves memory for the largest shapes, so that binding never allocates again. */
+QRT_API bool qrt_context_reserve(qrt_context *context, qrt_error *error);
+
+/* An output's shape. Where it depends on the data, this is its bound after binding and its true
+ * shape after a run. */
+QRT_API qrt_shape qrt_context_output_shape(const qrt_context *context, size_t index);
+
+/* The name of the kernels in use, as QRT_ISA spells it. */
+QRT_API const char *qrt_context_isa(const qrt_context *context);
+
+/* Runs the plan on the caller's buffers, one for each input and output. Allocates nothing. */
+QRT_API bool qrt_run(qrt_context *context, const void *const *inputs, void *const *outputs,
+                     qrt_error *error);
+
+/* The size of a dense tensor. */
+QRT_API size_t qrt_tensor_bytes(qrt_type type, const qrt_shape *shape);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,58 @@
+#include "kernels/kernels.h"
+
+const struct kernel_path qrt_kernel_paths[] = {
+    {
+        .name = "scalar",
+        .isa = "scalar",
+    },
+#if defined(__x86_64__)
+    {
+        .name = "avx2",
+        .isa = "avx2",
+        .features = CPU_AVX2,
+    },
+    {
+        .name = "avxvnni",
+        .isa = "avxvnni",
+        .features = CPU_AVX2 | CPU_AVXVNNI,
+    },
+    {
+        .name = "avx512",
+        .isa = "avx512vnni",
+        .features = CPU_AVX2 | CPU_AVX512VNNI,
+    },
+    {
+        .name = "amx",
+        .isa = "amx",
+        .features = CPU_AVX2 | CPU_AVX512VNNI | CPU_AMX,
+    },
+#elif defined(__aarch64__)
+    {
+        .name = "neon",
+        .isa = "neon",
+        .features = CPU_NEON,
+    },
+    {
+        .name = "dotprod",
+        .isa = "neon",
+        .features = CPU_NEON | CPU_DOTPROD,
+    },
+#endif
+};
+
+const size_t qrt_kernel_path_count = COUNT_OF(qrt_kernel_paths);
+
+struct kernels qrt_kernels_select(unsigned features) {
+    struct kernels best = {0};
+    for (size_t i = 0; i < qrt_kernel_path_count; i++) {
+        const struct kernel_path *path = &qrt_kernel_paths[i];
+        if (path->features & ~features)
+            continue;
+#define X(family)                                                                                  \
+    if (path->kernels.family)                                                                      \
+        best.family = path->kernels.family;
+        KERNEL_FAMILIES(X)
+#undef X
+    }
+    return best;
+}

@@ -1,0 +1,182 @@
+/* The steps of a plan: each kind's operands, and its parameters as the file stores them.
+ *
+ * Images are [batch][height][width][channels] with a channel stride of 1 and any other strides.
+ * An optional operand that is absent keeps its slot. Every step has one output. */
+#ifndef QRT_RUNTIME_STEPS_PARAMS_H
+#define QRT_RUNTIME_STEPS_PARAMS_H
+
+#include "kernels/requantize.h"
+#include "qrt/qrt.h"
+#include "runtime/dims.h"
+
+/* These numbers are on disk: add at the end. */
+enum step_code {
+    STEP_CONV,
+    STEP_DEPTHWISE,
+    STEP_FLOAT_CONV,
+    STEP_FLOAT_DEPTHWISE,
+    STEP_POOL,
+    STEP_REDUCE,
+    STEP_RESIZE,
+    STEP_AFFINE,
+    STEP_BINARY,
+    STEP_LOOKUP,
+    STEP_UNARY,
+    STEP_SOFTMAX,
+    STEP_COPY,
+    STEP_BORDER,
+    STEP_BRANCH,
+    STEP_LOOP,
+    STEP_SET_SYMBOL,
+    STEP_CODE_COUNT
+};
+
+/* Height, then width. */
+struct window {
+    uint32_t size[2], stride[2], dilation[2];
+};
+
+/* real = (stored - zero_point) * scale. An f32 tensor has scale 1 and zero point 0. */
+struct grid {
+    float scale;
+    int32_t zero_point;
+};
+
+/* Convolutions. The input already holds its padding, as a border, so every window lies inside it.
+ * A matmul is the case with one tap. A thin input arrives as a view of overlapping pixels, which
+ * merges the window's width into its channels. Weights and constants are dense, of rank 1.
+ *
+ *                         input  output   weights                         constants
+ *   STEP_CONV             u8     u8, f32  s8, each group in turn as       u8: struct
+ * channel_block[], in gemm/weights.h               each group in turn STEP_DEPTHWISE        u8 u8
+ * s8, as in depthwise/weights.h   u8: struct channel_block[] STEP_FLOAT_CONV       f32    f32 f32
+ * [groups][columns/16][taps]  f32 bias [groups][columns], [depth][16]                     columns
+ * padded to 16 STEP_FLOAT_DEPTHWISE  f32    f32      f32 [taps][channels]            f32 bias
+ * [channels]
+ *
+ * In a depthwise step, output channel c reads input channel c / multiplier. */
+enum conv_operand {
+    CONV_INPUT,
+    CONV_WEIGHTS,
+    CONV_CONSTANTS,
+    CONV_RESIDUAL,     /* Optional: the output's shape and the input's type. Not for depthwise. */
+    CONV_TABLE,        /* Optional, for a u8 output: u8 [256], applied last. */
+    CONV_WEIGHT_ZEROS, /* Optional, for STEP_CONV: i32 [groups][columns padded to 16]. Each sum
+                          loses its column's zero point times the sum of the inputs that it read. */
+    CONV_OPERAND_COUNT
+};
+
+struct conv_params {
+    struct window window;
+    uint32_t groups;       /* For depthwise, the input's channels. */
+    uint32_t weight_bound; /* STEP_CONV's G, which loading checks against the weights. */
+    struct clamp clamp;
+};
+
+/* STEP_POOL: an image to an image, both u8 or both f32. The output's shape says how many windows
+ * there are; the last may reach past the padding. Max pooling keeps the grid. */
+enum pool_function { POOL_MAX, POOL_AVERAGE };
+
+struct pool_params {
+    uint32_t function;      /* enum pool_function */
+    uint32_t count_padding; /* Whether an average's divisor counts the padding. */
+    struct window window;
+    dim_id before[2], after[2];
+    struct grid input, output;
+};
+
+/* STEP_REDUCE: an image, u8 or f32, to [batch][channels], u8 or f32. Its operands are those of
+ * STEP_AFFINE, whose map it applies to the sum, mean, max or min of the stored values. */
+enum reduce_function { REDUCE_SUM, REDUCE_MEAN, REDUCE_MAX, REDUCE_MIN };
+
+struct reduce_params {
+    uint32_t function; /* enum reduce_function */
+    struct clamp clamp;
+};
+
+/* STEP_RESIZE: an image to an image on the same grid, both u8 or both f32. The modes are ONNX's. */
+enum resize_function { RESIZE_NEAREST, RESIZE_LINEAR };
+
+enum resize_coordinates {
+    RESIZE_HALF_PIXEL,
+    RESIZE_HALF_PIXEL_SYMMETRIC,
+    RESIZE_PYTORCH_HALF_PIXEL,
+    RESIZE_ALIGN_CORNERS,
+    RESIZE_ASYMMETRIC,
+    RESIZE_TF_HALF_PIXEL_FOR_NEAREST,
+};
+
+enum resize_rounding { RESIZE_HALF_DOWN, RESIZE_HALF_UP, RESIZE_FLOOR, RESIZE_CEIL };
+
+struct resize_params {
+    uint32_t function, coordinates, rounding;
+    float scale[2]; /* Output over input, as the model gave it; 0 takes it from the shapes. */
+};
+
+/* STEP_AFFINE: out = clamp(fma(in, scale[c], offset[c])), from u8 or f32 to u8 or f32, between any
+ * two layouts of one shape. It quantizes, dequantizes, requantizes, and applies a BatchNorm with
+ * its ReLU. c counts along the last axis. It reads exactly. */
+enum affine_operand {
+    AFFINE_INPUT,
+    AFFINE_SCALES,  /* f32, dense: one, or one for each channel. */
+    AFFINE_OFFSETS, /* The same. */
+    AFFINE_OPERAND_COUNT
+};
+
+struct affine_params {
+    struct clamp clamp; /* In the output's stored units. */
+};
+
+/* STEP_BINARY: two inputs of the output's shape, which broadcast through strides of 0. Each of the
+ * three is u8 or f32. */
+enum binary_function {
+    BINARY_ADD,
+    BINARY_SUBTRACT,
+    BINARY_MULTIPLY,
+    BINARY_DIVIDE,
+    BINARY_MIN,
+    BINARY_MAX,
+    BINARY_PRELU, /* left < 0 ? left * right : left */
+};
+
+struct binary_params {
+    uint32_t function; /* enum binary_function */
+    struct grid left, right, output;
+    struct clamp clamp; /* In the output's stored units. */
+};
+
+/* STEP_LOOKUP: out = table[in], with no parameters. Inputs: u8 of the output's shape; u8 [256]. */
+
+/* STEP_UNARY: f32 to f32, of one shape. */
+enum unary_function {
+    UNARY_LEAKY_RELU, /* x < 0 ? alpha * x : x */
+    UNARY_SIGMOID,
+    UNARY_TANH,
+    UNARY_SWISH,
+    UNARY_HARD_SIGMOID, /* clamp(alpha * x + beta, 0, 1) */
+    UNARY_HARD_SWISH,   /* x * hard_sigmoid(x) */
+    UNARY_GELU,
+    UNARY_GELU_TANH,
+    UNARY_ERF,
+    UNARY_EXP,
+    UNARY_SQRT,
+    UNARY_ABS,
+};
+
+struct unary_params {
+    uint32_t function; /* enum unary_function */
+    float alpha, beta;
+};
+
+/* STEP_SOFTMAX: f32 to f32 along the last axis, whose stride is 1, with no parameters. */
+
+/* STEP_COPY: any type, between any two layouts of one shape, with no parameters. Reads exactly. */
+
+/* STEP_BORDER: no inputs. Fills the edges of its output, u8 or f32, and leaves the inside alone.
+ * The arena is reused, so this happens on every run. */
+struct border_params {
+    dim_id before[QRT_MAX_RANK], after[QRT_MAX_RANK];
+    float value; /* In stored units. */
+};
+
+#endif

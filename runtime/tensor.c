@@ -1,0 +1,57 @@
+#include "runtime/tensor.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static const struct {
+    const char *name;
+    int64_t bytes;
+} types[] = {
+    {"unknown", 0},         [QRT_F32] = {"f32", 4}, [QRT_U8] = {"u8", 1},     [QRT_S8] = {"s8", 1},
+    [QRT_I32] = {"i32", 4}, [QRT_I64] = {"i64", 8}, [QRT_BOOL] = {"bool", 1},
+};
+
+static size_t type_index(qrt_type type) {
+    return (size_t)type < COUNT_OF(types) ? (size_t)type : 0;
+}
+
+int64_t qrt_type_bytes(qrt_type type) {
+    return types[type_index(type)].bytes;
+}
+
+const char *qrt_type_name(qrt_type type) {
+    return types[type_index(type)].name;
+}
+
+size_t qrt_tensor_bytes(qrt_type type, const qrt_shape *shape) {
+    size_t bytes = (size_t)qrt_type_bytes(type);
+    for (size_t axis = 0; axis < shape->rank; axis++)
+        bytes *= (size_t)shape->dims[axis];
+    return bytes;
+}
+
+int64_t qrt_tensor_elements(const struct tensor *tensor) {
+    int64_t elements = 1;
+    for (int axis = 0; axis < tensor->rank; axis++)
+        elements *= tensor->shape[axis];
+    return elements;
+}
+
+bool qrt_tensor_is_dense(const struct tensor *tensor) {
+    int64_t expected = 1;
+    for (int axis = tensor->rank - 1; axis >= 0; axis--) {
+        if (tensor->shape[axis] > 1 && tensor->strides[axis] != expected)
+            return false;
+        expected *= tensor->shape[axis];
+    }
+    return true;
+}
+
+struct shape_text qrt_shape_text(int rank, const int64_t *dims) {
+    struct shape_text shape = {"scalar"};
+    size_t used = 0;
+    for (int axis = 0; axis < rank; axis++)
+        used += (size_t)snprintf(shape.text + used, sizeof shape.text - used, "%s%" PRId64,
+                                 axis ? "x" : "", dims[axis]);
+    return shape;
+}

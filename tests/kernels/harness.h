@@ -1,0 +1,64 @@
+/* The kernel harness: checks every row of the kernel table against plain loops, byte for byte.
+ *
+ * A check draws one random case, runs it through its step, as the executor would, and compares the
+ * output with a loop of its own. Every buffer ends at a guard page. The harness links statically
+ * and uses nothing but libqrt, so that it runs under an emulator. */
+#ifndef QRT_TESTS_KERNELS_HARNESS_H
+#define QRT_TESTS_KERNELS_HARNESS_H
+
+#include "runtime/steps/step.h"
+#include "tests/support/random.h"
+
+/* One line for each check: its name, the family that it covers, and how many cases it draws. A
+ * check runs on each path that has kernels of that family. */
+#define CHECKS(X)
+
+/* One case on one path. Its memory is released when the check returns. */
+struct trial {
+    struct random random;
+    struct machine machine; /* The path's kernels, with a random thread count and cache sizes. */
+    int index;              /* Counts the check's cases, so that the first few can be fixed ones. */
+    qrt_error error;
+    struct guarded *memory;
+};
+
+#define X(name, family, cases) bool check_##name(struct trial *trial);
+CHECKS(X)
+#undef X
+
+/* `bytes` of noise that start on a multiple of `alignment` and end as near a guard page as that
+ * allows. */
+void *trial_allocate(struct trial *trial, int64_t bytes, int64_t alignment);
+
+enum tensor_layout {
+    DENSE = 0,
+    STRIDED = 1 << 0,  /* Sometimes has gaps between its rows and pixels, as a slice would. */
+    PERMUTED = 1 << 1, /* Sometimes has its axes in another order in memory. */
+    SLACK = 1 << 2,    /* Has READ_SLACK before its guard page. */
+    CONSTANT = 1 << 3, /* As in a plan: 64-byte aligned, with slack. */
+};
+
+/* A tensor of random values; in some cases they are all extreme. `layout` is a set of enum
+ * tensor_layout. f32 values are finite. */
+struct tensor *trial_tensor(struct trial *trial, qrt_type type, unsigned layout, int rank,
+                            const int64_t *shape);
+#define SHAPE(...) (int)COUNT_OF(((int64_t[]){__VA_ARGS__})), ((int64_t[]){__VA_ARGS__})
+
+/* A tensor with the same layout and bytes as `tensor`, gaps included: for the expected output. */
+struct tensor *trial_copy(struct trial *trial, const struct tensor *tensor);
+
+/* The address of an element, by its row-major position or by its place in an image. */
+void *element_at(const struct tensor *tensor, int64_t position);
+void *pixel_at(const struct tensor *image, int64_t batch, int64_t y, int64_t x, int64_t channel);
+
+/* A clamp that suits `type`: the whole range, or a part of it. */
+struct clamp trial_clamp(struct trial *trial, qrt_type type);
+
+/* Binds `step`, whose params, operands and dims the caller has set; checks its constants; prepares
+ * it, if `prepare`, and binds again; and runs its tasks in a random order. */
+bool trial_run(struct trial *trial, enum step_code code, struct step *step, bool prepare);
+
+/* Compares two tensors of one layout, gaps included, and names the first difference. */
+bool trial_compare(struct trial *trial, const struct tensor *expected, const struct tensor *found);
+
+#endif
