@@ -1,9 +1,12 @@
 #include "kernels/kernels.h"
 
+#include "kernels/lookup/lookup.h"
+
 const struct kernel_path qrt_kernel_paths[] = {
     {
         .name = "scalar",
         .isa = "scalar",
+        .kernels.lookup = &qrt_lookup_scalar,
     },
 #if defined(__x86_64__)
     {
