@@ -1,0 +1,21 @@
+/* What this CPU can run, and which of the kernel table's paths to use. */
+#ifndef QRT_RUNTIME_CPU_H
+#define QRT_RUNTIME_CPU_H
+
+#include "kernels/kernels.h"
+#include "qrt/qrt.h"
+
+/* The set of enum cpu_feature that both the CPU and the operating system support. */
+unsigned qrt_cpu_features(void);
+
+/* Narrows `available` to the features of the path that QRT_ISA would call `isa`. NULL or "" keeps
+ * them all. A name that is unknown, or that needs more than is available, is an error. */
+bool qrt_isa_features(const char *isa, unsigned available, unsigned *features, qrt_error *error);
+
+/* The features that the environment variable QRT_ISA leaves of this CPU's. */
+bool qrt_chosen_features(unsigned *features, qrt_error *error);
+
+/* The best path that `features` allows, as QRT_ISA spells it. */
+const char *qrt_isa_name(unsigned features);
+
+#endif
