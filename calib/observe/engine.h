@@ -1,0 +1,26 @@
+/* The fp32 engine: runs a graph that is neither quantized nor fused. Convolutions and dense layers
+ * run on oneDNN, and every other op on its own plain loop. */
+#ifndef QRT_CALIB_OBSERVE_ENGINE_H
+#define QRT_CALIB_OBSERVE_ENGINE_H
+
+#include "calib/graph/graph.h"
+
+struct engine;
+
+/* Sees each input, then each value as it is computed. What it writes to `array`, later nodes read.
+ */
+struct observer {
+    void (*on_value)(void *user, const struct value *value, const struct array *array);
+    void *user;
+};
+
+/* The engine lives in `region`, and `graph` must not change while it is in use. `threads` is 0 for
+ * one on each core. */
+struct engine *qrt_engine_create(struct region *region, const struct graph *graph, int64_t threads);
+
+/* Runs the graph on one array for each of its inputs, whose shapes may differ from run to run.
+ * Returns an array for each output, valid until the next run, or NULL. `observer` may be NULL. */
+const struct array *qrt_engine_run(struct engine *engine, const struct array *inputs,
+                                   const struct observer *observer, qrt_error *error);
+
+#endif
