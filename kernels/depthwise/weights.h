@@ -1,4 +1,7 @@
-/* Packed int8 depthwise weights: one layout for every ISA, with no bound on their values. */
+/* Packed int8 depthwise weights: one layout for every ISA, with no bound on their values.
+ *
+ *     [channels / 16][height][width][16]      channels are padded with zeros
+ */
 #ifndef QRT_KERNELS_DEPTHWISE_WEIGHTS_H
 #define QRT_KERNELS_DEPTHWISE_WEIGHTS_H
 

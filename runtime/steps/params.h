@@ -6,6 +6,7 @@
 #define QRT_RUNTIME_STEPS_PARAMS_H
 
 #include "kernels/requantize.h"
+#include "kernels/resize/coordinates.h"
 #include "qrt/qrt.h"
 #include "runtime/dims.h"
 
@@ -96,17 +97,6 @@ struct reduce_params {
 
 /* STEP_RESIZE: an image to an image on the same grid, both u8 or both f32. The modes are ONNX's. */
 enum resize_function { RESIZE_NEAREST, RESIZE_LINEAR };
-
-enum resize_coordinates {
-    RESIZE_HALF_PIXEL,
-    RESIZE_HALF_PIXEL_SYMMETRIC,
-    RESIZE_PYTORCH_HALF_PIXEL,
-    RESIZE_ALIGN_CORNERS,
-    RESIZE_ASYMMETRIC,
-    RESIZE_TF_HALF_PIXEL_FOR_NEAREST,
-};
-
-enum resize_rounding { RESIZE_HALF_DOWN, RESIZE_HALF_UP, RESIZE_FLOOR, RESIZE_CEIL };
 
 struct resize_params {
     uint32_t function, coordinates, rounding;
