@@ -12,4 +12,32 @@ struct bytes {
 /* Maps a file for as long as `region` lives. */
 bool qrt_file_map(struct region *region, const char *path, struct bytes *bytes, qrt_error *error);
 
+/* Gives a part of a mapped file back to the system until it is read again, so that walking a large
+ * file takes little memory. */
+void qrt_file_release(struct bytes part);
+
+/* A stream of bytes, such as a decompressor's. */
+struct stream {
+    /* Returns how many bytes it read, 0 at the end, or -1 with `error` set. */
+    int64_t (*read)(void *state, void *buffer, size_t size, qrt_error *error);
+    void *state;
+    uint64_t expected_size; /* An estimate. */
+};
+
+/* Maps all that a stream holds, by way of a nameless file: on disk, if it is large. */
+bool qrt_file_spool(struct region *region, struct stream stream, struct bytes *bytes,
+                    qrt_error *error);
+
+/* Whether both paths lead to one file that exists. */
+bool qrt_same_file(const char *path, const char *other);
+
+/* `path` as seen from the folder that holds `file`. */
+const char *qrt_path_beside(struct region *region, const char *file, const char *path);
+
+/* Checks that qrt_file_write could succeed, and changes nothing. */
+bool qrt_file_check_writable(struct region *region, const char *path, qrt_error *error);
+
+/* Replaces a file in one step: after a failure it is as it was. */
+bool qrt_file_write(struct region *region, const char *path, struct bytes bytes, qrt_error *error);
+
 #endif
