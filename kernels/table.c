@@ -1,5 +1,6 @@
 #include "kernels/kernels.h"
 
+#include "kernels/checksum/checksum.h"
 #include "kernels/lookup/lookup.h"
 
 const struct kernel_path qrt_kernel_paths[] = {
@@ -7,12 +8,14 @@ const struct kernel_path qrt_kernel_paths[] = {
         .name = "scalar",
         .isa = "scalar",
         .kernels.lookup = &qrt_lookup_scalar,
+        .kernels.checksum = &qrt_checksum_scalar,
     },
 #if defined(__x86_64__)
     {
         .name = "avx2",
         .isa = "avx2",
         .features = CPU_AVX2,
+        .kernels.checksum = &qrt_checksum_avx2,
     },
     {
         .name = "avxvnni",
@@ -39,6 +42,7 @@ const struct kernel_path qrt_kernel_paths[] = {
         .name = "dotprod",
         .isa = "neon",
         .features = CPU_NEON | CPU_DOTPROD,
+        .kernels.checksum = &qrt_checksum_dotprod,
     },
 #endif
 };

@@ -34,4 +34,16 @@ bool qrt_dim_apply(enum dim_op op, int64_t left, int64_t right, int64_t *result)
 bool qrt_dims_evaluate(const struct dim_entry *entries, uint32_t count, const int64_t *symbols,
                        int64_t *values);
 
+struct dim_range {
+    int64_t min, max;
+};
+
+/* Limits on what qrt_dim_apply can give for operands in these ranges. They saturate. */
+struct dim_range qrt_dim_apply_to_ranges(enum dim_op op, struct dim_range left,
+                                         struct dim_range right);
+
+/* Fills `ranges` with limits on every entry, while each symbol is within its own. */
+void qrt_dims_limit(const struct dim_entry *entries, uint32_t count,
+                    const struct dim_range *symbols, struct dim_range *ranges);
+
 #endif

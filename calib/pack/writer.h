@@ -8,7 +8,9 @@
 
 typedef uint32_t buffer_id;
 
-/* A strided window on a buffer, in elements. A view whose type is 0 is an absent operand. */
+/* A strided window on a buffer, in elements. A view whose type is 0 is an absent operand.
+ * A view of a constant starts on a multiple of 64 bytes. A step that does not read exactly needs
+ * READ_SLACK after its inputs, which the plan's inputs and outputs do not have. */
 struct view {
     qrt_type type;
     buffer_id buffer;
@@ -45,6 +47,11 @@ struct view qrt_writer_input(struct writer *writer, const char *name, qrt_type t
 struct view qrt_writer_constant(struct writer *writer, struct array array);
 
 void qrt_writer_step(struct writer *writer, const struct step_draft *step);
+
+/* A branch or loop holds the steps that are added after it, up to its qrt_writer_end. A branch
+ * needs no params: qrt_writer_else ends its steps for true, and starts those for false. */
+void qrt_writer_else(struct writer *writer);
+void qrt_writer_end(struct writer *writer);
 
 void qrt_writer_class_names(struct writer *writer, const char *const *names, size_t count);
 

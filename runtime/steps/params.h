@@ -1,7 +1,7 @@
 /* The steps of a plan: each kind's operands, and its parameters as the file stores them.
  *
  * Images are [batch][height][width][channels] with a channel stride of 1 and any other strides.
- * An optional operand that is absent keeps its slot. Every step has one output. */
+ * An optional operand that is absent keeps its slot. A step that computes has one output. */
 #ifndef QRT_RUNTIME_STEPS_PARAMS_H
 #define QRT_RUNTIME_STEPS_PARAMS_H
 
@@ -167,6 +167,32 @@ struct unary_params {
 struct border_params {
     dim_id before[QRT_MAX_RANK], after[QRT_MAX_RANK];
     float value; /* In stored units. */
+};
+
+/* Control steps have no tasks: the executor carries them out. A branch or loop holds the steps
+ * that follow it. Values leave a branch, and go from one trip to the next, through copy steps.
+ * Each operand is a single element. */
+
+/* STEP_BRANCH: a bool input, and no output. */
+struct branch_params {
+    uint32_t true_steps; /* The first of its steps run if the input is true, else the others. */
+};
+
+/* STEP_LOOP: runs its steps until either input ends it. Its i64 output counts the trips so far. */
+enum loop_operand {
+    LOOP_CONDITION, /* Optional: bool, read before each trip. */
+    LOOP_TRIPS,     /* Optional: i64, read once. */
+    LOOP_OPERAND_COUNT
+};
+
+struct loop_params {
+    uint32_t max_trips; /* A run that needs more fails. */
+};
+
+/* STEP_SET_SYMBOL: an i64 input, and no output. Later steps see the symbol at that value; each run
+ * starts with it at its upper bound, for which buffers are sized. No input's shape may use it. */
+struct set_symbol_params {
+    uint32_t symbol; /* Its index among the plan's symbols. */
 };
 
 #endif

@@ -55,7 +55,8 @@ struct step_kind {
      * Called at every change of shape, so it reads no weights. */
     bool (*bind)(struct step *step, qrt_error *error);
 
-    /* Optional. Checks the contents of constant operands, once, on a bound step as a plan opens. */
+    /* Optional. Checks the contents of constant operands, on a bound step as a plan opens. Of the
+     * other operands it may rely on the last axis alone: where that varies, it is called again. */
     bool (*check_constants)(const struct step *step, qrt_error *error);
 
     /* `scratch` is the worker's own: 64-byte aligned, with READ_SLACK, holding anything. */

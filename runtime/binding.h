@@ -1,0 +1,54 @@
+/* A plan's steps, checked against one value of each symbol. A binding holds no tensor's memory, so
+ * opening and preparing a plan use one too. */
+#ifndef QRT_RUNTIME_BINDING_H
+#define QRT_RUNTIME_BINDING_H
+
+#include "runtime/plan.h"
+
+struct bound_step {
+    const char *name;
+    enum step_code code;
+    const struct step_kind *kind;
+    struct step step;    /* Operands, params, tasks, macs and variant. */
+    bool skipped;        /* Its outputs are empty, so it has no tasks and no state. */
+    uint64_t generation; /* The binding's, when it was last bound. */
+};
+
+struct binding {
+    const qrt_plan *plan;
+    struct machine machine;
+    uint64_t generation; /* Counts the changes to `symbols`. */
+
+    /* Values now, and limits during a run, which differ where a step sets a symbol. */
+    int64_t *symbols, *dims;
+    struct dim_range *symbol_ranges, *dim_ranges;
+    int64_t *buffer_bytes; /* Enough for `dim_ranges`. */
+
+    struct tensor *tensors;   /* For each view. */
+    struct bound_step *steps; /* For each of the plan's step_count. */
+    void *states;
+    int64_t scratch_bytes, task_count; /* The most of any step. */
+};
+
+/* Starts unbound. `features` is a set of enum cpu_feature. Release it even if this fails. */
+bool qrt_binding_init(struct binding *binding, const qrt_plan *plan, unsigned features,
+                      struct machine machine, qrt_error *error);
+void qrt_binding_release(struct binding *binding);
+
+/* Evaluates the dimensions and sizes the buffers, for a value of each symbol within its bounds.
+ * NULL gives each its smallest. A symbol that a step sets starts at its largest instead. */
+bool qrt_binding_measure(struct binding *binding, const int64_t *symbols, qrt_error *error);
+
+/* Binds every step to the measured dimensions. */
+bool qrt_binding_bind(struct binding *binding, qrt_error *error);
+
+/* While running: changes a symbol that a step sets, and binds a step again if it is out of date. */
+bool qrt_binding_set_symbol(struct binding *binding, size_t symbol, int64_t value,
+                            qrt_error *error);
+bool qrt_binding_refresh(struct binding *binding, size_t step, qrt_error *error);
+
+/* Fills `bytes` with each buffer's size when every dimension is at the top of its range. */
+bool qrt_measure_buffers(const qrt_plan *plan, const struct dim_range *ranges, int64_t *bytes,
+                         qrt_error *error);
+
+#endif

@@ -1,0 +1,34 @@
+/* A context, for the executor and for the tools that look inside one. */
+#ifndef QRT_RUNTIME_CONTEXT_H
+#define QRT_RUNTIME_CONTEXT_H
+
+#include "runtime/binding.h"
+
+/* Called on the thread of qrt_run after each step that computes, while its operands are intact. */
+struct step_observer {
+    void (*after_step)(void *user, size_t step, int64_t nanoseconds);
+    void *user;
+};
+
+struct qrt_context {
+    struct binding binding; /* Has the bound steps, and the thread count in its machine. */
+    const char *isa;
+    struct step_observer observer; /* Optional: set it between runs. */
+    struct team *team;
+
+    int64_t *symbols;   /* As the inputs' shapes have set them. */
+    int64_t *candidate; /* The same, for a binding that may yet fail. */
+    bool bound, reserved, has_run;
+
+    struct mapping memory; /* The arena, then each worker's scratch. */
+    int64_t arena_bytes;
+    int64_t scratch_stride;
+    int64_t *offsets; /* For each buffer: a temporary's place in the arena. */
+    char **addresses; /* For each buffer, while running. */
+};
+
+/* qrt_context_create, with the kernels for `features` (enum cpu_feature) whatever QRT_ISA says. */
+qrt_context *qrt_context_create_for(const qrt_plan *plan, size_t threads, unsigned features,
+                                    qrt_error *error);
+
+#endif

@@ -1,0 +1,62 @@
+/* A loaded plan, for the rest of the runtime and for the tools that look inside one. */
+#ifndef QRT_RUNTIME_PLAN_H
+#define QRT_RUNTIME_PLAN_H
+
+#include "runtime/format.h"
+#include "runtime/system.h"
+
+struct plan_port {
+    qrt_port port;
+    uint32_t buffer;
+    const dim_id *dims;                  /* Its symbolic shape. */
+    const struct preprocess *preprocess; /* NULL unless it is an image input. */
+};
+
+struct step_notes {
+    bool settled;         /* Its constants were checked on opening, and that holds for any shape. */
+    const void *prepared; /* Its derived weights, or NULL. */
+};
+
+struct qrt_plan {
+    size_t size; /* Of the file. */
+    const char *options;
+
+    /* The file's sections, verified: `symbols` and `symbol_count`, and so on. */
+#define X(kind, record, array, count)                                                              \
+    const record *array;                                                                           \
+    size_t count;
+    PLAN_SECTIONS(X)
+#undef X
+
+    struct plan_port *inputs, *outputs;
+    size_t input_count, output_count;
+    struct dim_range *dim_ranges; /* While each symbol is within its bounds. */
+    bool *set_by_step;            /* For each symbol: whether the data decides it. */
+    struct step_notes *notes;     /* For each step. */
+
+    size_t prepared_bytes;
+    unsigned prepared_features; /* Only contexts with these use the derived weights. */
+    struct mapping prepared, file;
+};
+
+static inline const char *plan_string(const qrt_plan *plan, string_id id) {
+    return plan->strings + id;
+}
+
+static inline const void *plan_params(const qrt_plan *plan, const struct plan_step *step) {
+    return plan->params + step->params;
+}
+
+/* qrt_plan_prepare, for contexts with these features (enum cpu_feature) whatever QRT_ISA says. */
+bool qrt_plan_prepare_for(qrt_plan *plan, unsigned features, size_t budget, qrt_error *error);
+
+/* Checks the header and the checksum, and points `plan` at the sections. */
+bool qrt_plan_find_sections(qrt_plan *plan, const void *bytes, size_t size, qrt_error *error);
+
+/* Checks all that does not depend on shapes: every index, the nesting, and what steps write to. */
+bool qrt_plan_verify(const qrt_plan *plan, qrt_error *error);
+
+/* Puts the step's number and name before the error's message. */
+void qrt_blame_step(const qrt_plan *plan, size_t index, qrt_error *error);
+
+#endif
