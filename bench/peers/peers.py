@@ -1,0 +1,231 @@
+"""ONNX Runtime and OpenVINO behind one interface, each quantized by its own tool.
+
+A peer's package is imported only where it is used, and that is always in a child process.
+"""
+
+import os
+import platform
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+
+from cache import completing
+from suite import Floats
+
+Infer = Callable[[Floats], Floats]
+
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+os.environ["NNCF_CI"] = "1"  # NNCF's own switch for telemetry.
+
+
+class Setting(Protocol):
+    """One way for one peer to prepare and run a model."""
+
+    peer: ClassVar[str]
+    packages: ClassVar[tuple[str, ...]]
+
+    @property
+    def name(self) -> str: ...
+
+    def prepare(self, model: Path, samples: Floats, folder: Path) -> Path:
+        """Returns the file to load, which it makes in `folder` unless it is there already."""
+
+    def load(self, path: Path, threads: int) -> Infer:
+        """Returns a function of one batch of one, whose result lasts until its next call."""
+
+
+def setting_folder(setting: Setting, folder: Path) -> Path:
+    """Another version of a peer starts afresh."""
+    return folder / "-".join(f"{package}-{version(package)}" for package in setting.packages)
+
+
+def usable_cpus() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def describe_machine() -> dict[str, str]:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    packages = (*OnnxRuntime.packages, *OpenVino.packages)
+    return {"cpu": next(names, platform.machine())} | {name: version(name) for name in packages}
+
+
+def fix_batch(model: Path, output: Path) -> None:
+    """A peer may be faster with static shapes, so it gets them."""
+    import onnx
+
+    proto = onnx.load(model)
+    for value in (*proto.graph.input, *proto.graph.output):
+        value.type.tensor_type.shape.dim[0].dim_value = 1
+    onnx.save(proto, output)
+
+
+def onnx_session(path: Path, threads: int, configure: Callable[[Any], None] | None = None) -> Any:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    if configure:
+        configure(options)
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def onnx_infer(session: Any) -> Infer:
+    name = session.get_inputs()[0].name
+    return lambda batch: session.run(None, {name: batch})[0]
+
+
+class OnnxRuntimeFloat:
+    peer: ClassVar[str] = "ONNX Runtime fp32"
+    packages: ClassVar[tuple[str, ...]] = ("onnxruntime",)
+    name = "ort-fp32"
+
+    def prepare(self, model: Path, samples: Floats, folder: Path) -> Path:
+        path = folder / "fp32.onnx"
+        if not path.exists():
+            with completing(path) as partial:
+                fix_batch(model, partial)
+        return path
+
+    def load(self, path: Path, threads: int) -> Infer:
+        return onnx_infer(onnx_session(path, threads))
+
+
+@dataclass(frozen=True)
+class OnnxRuntime:
+    """Static quantization with weights per channel, after the recommended pre-processing."""
+
+    peer: ClassVar[str] = "ONNX Runtime"
+    packages: ClassVar[tuple[str, ...]] = ("onnxruntime",)
+    # A CalibrationMethod and its options. Entropy's default of 128 bins leaves it no choice.
+    methods: ClassVar[dict[str, tuple[str, dict[str, float]]]] = {
+        "minmax": ("MinMax", {}),
+        "percentile99.999": ("Percentile", {"percentile": 99.999}),
+        "percentile99.99": ("Percentile", {"percentile": 99.99}),
+        "entropy": ("Entropy", {"num_bins": 2048}),
+    }
+    # The histogram methods hold every activation of this many samples in memory.
+    samples_at_once: ClassVar[int] = 10
+
+    method: str = "minmax"
+    weight_bits: int = 7  # reduce_range, without which its AVX2 kernels saturate.
+    form: str = "QDQ"
+    activations: str = "u8"
+
+    @property
+    def name(self) -> str:
+        return f"ort-{self.method}-{self.weight_bits}bit-{self.form.lower()}-{self.activations}"
+
+    def calibrate(self, model: Path, samples: Floats, output: Path) -> None:
+        from onnxruntime import GraphOptimizationLevel
+        from onnxruntime.quantization import calibrate
+
+        def as_written(options: Any) -> None:
+            options.graph_optimization_level = GraphOptimizationLevel.ORT_DISABLE_ALL
+
+        method, options = self.methods[self.method]
+        augmented = output.with_name("augmented.onnx")
+        calibrator = calibrate.create_calibrator(
+            model, None, str(augmented), calibrate.CalibrationMethod[method], extra_options=options
+        )
+        # Its own session takes every core, whatever the process's affinity.
+        calibrator.infer_session = onnx_session(augmented, usable_cpus(), as_written)
+        augmented.unlink()
+        name = calibrator.infer_session.get_inputs()[0].name
+        for start in range(0, len(samples), self.samples_at_once):
+            chunk = samples[start : start + self.samples_at_once]
+            feeds = iter([*({name: np.array(sample[None])} for sample in chunk), None])
+            calibrator.collect_data(SimpleNamespace(get_next=feeds.__next__))
+        calibrate.save_tensors_data(calibrator.compute_data(), output)
+
+    def prepare(self, model: Path, samples: Floats, folder: Path) -> Path:
+        from onnxruntime import quantization
+
+        simplified = folder / "simplified.onnx"
+        ranges = folder / f"ranges-{self.method}.json"
+        path = folder / f"{self.name}.onnx"
+        if not simplified.exists():
+            fixed = OnnxRuntimeFloat().prepare(model, samples, folder)
+            with completing(simplified) as partial:
+                # Symbolic inference is for shapes that ONNX's own cannot follow. These are static.
+                quantization.quant_pre_process(fixed, partial, skip_symbolic_shape=True)
+        if not ranges.exists():
+            with completing(ranges) as partial:
+                self.calibrate(simplified, samples, partial)
+        if not path.exists():
+            types = {"u8": quantization.QuantType.QUInt8, "s8": quantization.QuantType.QInt8}
+            with completing(path) as partial:
+                quantization.quantize_static(
+                    simplified,
+                    partial,
+                    quant_format=quantization.QuantFormat[self.form],
+                    per_channel=True,
+                    reduce_range=self.weight_bits == 7,
+                    activation_type=types[self.activations],
+                    calibrate_method=quantization.CalibrationMethod[self.methods[self.method][0]],
+                    calibration_cache_path=ranges,
+                )
+        return path
+
+    def load(self, path: Path, threads: int) -> Infer:
+        def without_saturation(options: Any) -> None:
+            options.add_session_config_entry("session.x64quantprecision", "1")
+
+        configure = without_saturation if self.weight_bits == 8 else None
+        return onnx_infer(onnx_session(path, threads, configure))
+
+
+@dataclass(frozen=True)
+class OpenVino:
+    """Post-training quantization by NNCF. The defaults here are NNCF's own for a CNN."""
+
+    peer: ClassVar[str] = "OpenVINO"
+    packages: ClassVar[tuple[str, ...]] = ("openvino", "nncf")
+
+    preset: str = "performance"
+    overflow_fix: str = "first_layer_only"  # Which layers get 7-bit weights.
+    bias_correction: str = "fast"
+
+    @property
+    def name(self) -> str:
+        return f"nncf-{self.preset}-fix_{self.overflow_fix}-bias_{self.bias_correction}"
+
+    def prepare(self, model: Path, samples: Floats, folder: Path) -> Path:
+        path = folder / self.name / "model.xml"
+        if not path.exists():
+            with completing(path.parent) as partial:
+                self.quantize(model, samples, partial / path.name)
+        return path
+
+    def quantize(self, model: Path, samples: Floats, output: Path) -> None:
+        import nncf
+        import openvino
+
+        # Unlike read_model, this folds BatchNorm, without which there is no bias to correct.
+        network = openvino.convert_model(model, input=[1, *samples.shape[1:]])
+        quantized = nncf.quantize(
+            network,
+            nncf.Dataset(samples, lambda sample: np.array(sample[None])),
+            preset=nncf.QuantizationPreset(self.preset),
+            subset_size=len(samples),
+            fast_bias_correction=self.bias_correction != "full",
+            advanced_parameters=nncf.AdvancedQuantizationParameters(
+                overflow_fix=nncf.OverflowFix(self.overflow_fix),
+                disable_bias_correction=self.bias_correction == "none",
+            ),
+        )
+        openvino.save_model(quantized, output, compress_to_fp16=False)
+
+    def load(self, path: Path, threads: int) -> Infer:
+        import openvino
+
+        config = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+        request = openvino.Core().compile_model(path, "CPU", config).create_infer_request()
+        return lambda batch: request.infer(batch, share_inputs=True, share_outputs=True)[0]
