@@ -23,6 +23,12 @@ ALWAYS_INLINE void store_256(void *to, __m256i value) {
     _mm256_storeu_si256((__m256i *)to, value);
 }
 
+/* The address may lie outside any object. */
+ALWAYS_INLINE void prefetch(const void *base, int64_t offset) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not be moved out of its object.
+    __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset));
+}
+
 /* Four bytes, in every lane. */
 ALWAYS_INLINE __m256i broadcast_32(const void *from) {
     int32_t value;

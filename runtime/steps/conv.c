@@ -1,0 +1,361 @@
+/* STEP_CONV: int8 convolution and matmul on the gemm kernels. */
+#include "runtime/steps/conv.h"
+
+#include "kernels/lookup/lookup.h"
+
+#include <inttypes.h>
+
+enum {
+    /* Limits that keep every product of sizes inside int64. */
+    MAX_PANEL_WEIGHTS = 1 << 26,
+    MAX_COLUMNS = 1 << 26,
+
+    EPILOGUE_DEPTH = 12,       /* An output costs about as much as this many multiply-adds. */
+    FETCH_BYTES_PER_CYCLE = 8, /* From another core's cache, or from L3. */
+    MAX_BLOCK_ROWS = 1024,
+};
+
+/* Checking */
+
+static struct gemm_shape group_shape(const struct step *step) {
+    const struct conv_params *params = step->params;
+    return (struct gemm_shape){
+        .columns = step->outputs[0]->shape[3] / params->groups,
+        .taps = (int64_t)params->window.size[0] * params->window.size[1],
+        .depth = step->inputs[CONV_INPUT]->shape[3] / params->groups,
+    };
+}
+
+static bool check_images(const struct step *step, qrt_error *error) {
+    const struct conv_params *params = step->params;
+    const struct tensor *input = step->inputs[CONV_INPUT], *output = step->outputs[0];
+    const struct tensor *residual = step->inputs[CONV_RESIDUAL];
+    bool floats = output->type == QRT_F32 && !step->inputs[CONV_TABLE];
+    if (!qrt_expect_image(input, "input", QRT_U8, error) ||
+        !qrt_expect_image(output, "output", floats ? QRT_F32 : QRT_U8, error) ||
+        !qrt_expect_windows_inside(&params->window, input, output, error) ||
+        !qrt_expect_clamp(params->clamp, output->type, error))
+        return false;
+    if (residual && (!qrt_expect_image(residual, "residual", QRT_U8, error) ||
+                     !qrt_expect_same_shape(residual, "residual", output, error)))
+        return false;
+    if (params->groups == 0 || input->shape[3] % params->groups != 0 ||
+        output->shape[3] % params->groups != 0)
+        return qrt_fail(error,
+                        "%" PRIu32 " groups do not divide %" PRId64 " input and %" PRId64
+                        " output channels",
+                        params->groups, input->shape[3], output->shape[3]);
+    struct gemm_shape shape = group_shape(step);
+    if (shape.depth > MAX_PANEL_WEIGHTS / shape.taps || output->shape[3] > MAX_COLUMNS)
+        return qrt_fail(error,
+                        "%" PRId64 " channels of %" PRId64 " x %" PRId64
+                        " weights are too many: the limit is %d of %d",
+                        output->shape[3], shape.taps, shape.depth, MAX_COLUMNS, MAX_PANEL_WEIGHTS);
+    return true;
+}
+
+static bool check_weights(const struct step *step, qrt_error *error) {
+    const struct conv_params *params = step->params;
+    const struct tensor *weights = step->inputs[CONV_WEIGHTS];
+    const struct tensor *constants = step->inputs[CONV_CONSTANTS];
+    const struct tensor *table = step->inputs[CONV_TABLE];
+    const struct tensor *zeros = step->inputs[CONV_WEIGHT_ZEROS];
+    uint32_t bound = params->weight_bound;
+    if (bound != 0 && bound != 2 && bound != 4 && bound != 8)
+        return qrt_fail(error, "the weight bound should be 0, 2, 4 or 8, but is %" PRIu32, bound);
+    if (bound != 0 && !weights->constant)
+        return qrt_fail(error,
+                        "weights that are computed at run time cannot be checked, so their bound "
+                        "should be 0, but is %" PRIu32,
+                        bound);
+    if (!constants->constant || (uintptr_t)constants->data % _Alignof(struct channel_block) != 0)
+        return qrt_fail(error, "the constants should lie in the plan, aligned to %zu bytes",
+                        _Alignof(struct channel_block));
+
+    struct gemm_shape shape = group_shape(step);
+    int64_t panels = params->groups * divide_up(shape.columns, CHANNEL_BLOCK);
+    return qrt_expect_vector(weights, "weights", QRT_S8, panels * gemm_panel_bytes(shape), error) &&
+           qrt_expect_vector(constants, "constants", QRT_U8,
+                             panels * (int64_t)sizeof(struct channel_block), error) &&
+           (!table || qrt_expect_vector(table, "table", QRT_U8, LOOKUP_ENTRIES, error)) &&
+           (!zeros ||
+            qrt_expect_vector(zeros, "weight zero points", QRT_I32, panels * CHANNEL_BLOCK, error));
+}
+
+static bool check_constants(const struct step *step, qrt_error *error) {
+    const struct conv_params *params = step->params;
+    const struct tensor *weights = step->inputs[CONV_WEIGHTS];
+    if (!weights->constant)
+        return true;
+
+    /* The groups lie one after another, like the panels of one wide matrix. */
+    struct gemm_shape shape = group_shape(step);
+    shape.columns = params->groups * round_up(shape.columns, CHANNEL_BLOCK);
+    int bound = (int)params->weight_bound;
+    if (bound != 0 && !step->machine->kernels.gemm->honours_bound(shape, weights->data, bound))
+        return qrt_fail(error,
+                        "the weights claim the bound G = %d, but honour only G = %d; "
+                        "compile the model again",
+                        bound, qrt_gemm_weight_bound(shape, weights->data));
+    if (!qrt_gemm_padding_is_zero(shape, weights->data))
+        return qrt_fail(error, "the weights that pad a depth of %" PRId64 " should be zero",
+                        shape.depth);
+    if (shape.taps * shape.depth * UINT8_MAX * -INT8_MIN > INT32_MAX &&
+        qrt_gemm_largest_sum(shape, weights->data) > INT32_MAX)
+        return qrt_fail(error,
+                        "a sum of %" PRId64 " products with these weights could overflow int32; "
+                        "leave this layer in fp32",
+                        shape.taps * shape.depth);
+    return true;
+}
+
+/* Binding */
+
+struct gemm_strides qrt_conv_strides(const struct tensor *image) {
+    if (!image)
+        return (struct gemm_strides){0};
+    int64_t bytes = qrt_type_bytes(image->type);
+    return (struct gemm_strides){image->strides[0] * bytes, image->strides[1] * bytes,
+                                 image->strides[2] * bytes};
+}
+
+/* Merges lines into pixels for as long as every operand's rows stay evenly spaced. */
+static void collapse_axes(struct gemm *gemm, int64_t images) {
+    struct gemm_strides *all[] = {&gemm->input_strides, &gemm->residual_strides,
+                                  &gemm->output_strides};
+    for (int round = 0; round < 2; round++) {
+        for (size_t i = 0; i < COUNT_OF(all); i++)
+            if (gemm->height > 1 && gemm->width > 1 && all[i]->line != gemm->width * all[i]->pixel)
+                return;
+        for (size_t i = 0; i < COUNT_OF(all); i++)
+            *all[i] = (struct gemm_strides){
+                .line = all[i]->image, .pixel = gemm->width > 1 ? all[i]->pixel : all[i]->line};
+        gemm->width *= gemm->height;
+        gemm->height = images;
+        images = 1;
+    }
+}
+
+static struct gemm describe(const struct step *step) {
+    const struct conv_params *params = step->params;
+    const struct window *window = &params->window;
+    const struct tensor *output = step->outputs[0];
+    struct gemm_strides input = qrt_conv_strides(step->inputs[CONV_INPUT]);
+    struct gemm gemm = {
+        .shape = group_shape(step),
+        .bound = (int)params->weight_bound,
+        .height = output->shape[1],
+        .width = output->shape[2],
+        .window_width = window->size[1],
+        .tap_line = input.line * window->dilation[0],
+        .tap_pixel = input.pixel * window->dilation[1],
+        .input_strides = {input.image, input.line * window->stride[0],
+                          input.pixel * window->stride[1]},
+        .residual_strides = qrt_conv_strides(step->inputs[CONV_RESIDUAL]),
+        .output_strides = qrt_conv_strides(output),
+        .float_output = output->type == QRT_F32,
+        .clamp = params->clamp,
+    };
+    collapse_axes(&gemm, output->shape[0]);
+    return gemm;
+}
+
+static double product_cycles(const struct step *step, int64_t rows, int64_t columns) {
+    const struct gemm *gemm = &((const struct conv_state *)step->state)->gemm;
+    int64_t depth = gemm->shape.taps * gemm->shape.depth + EPILOGUE_DEPTH;
+    return (double)rows * (double)columns * (double)depth /
+           step->machine->kernels.gemm->macs_per_cycle[gemm_bound_index(gemm->bound)];
+}
+
+double qrt_conv_direct_cycles(const struct step *step) {
+    const struct conv_state *state = step->state;
+    const struct conv_params *params = step->params;
+    return product_cycles(step, state->rows,
+                          params->groups * round_up(state->gemm.shape.columns, CHANNEL_BLOCK));
+}
+
+/* Each task fetches the inputs of its rows and the weights of its columns. So the cheapest cut is
+ * by rows in early layers, and by columns in late ones. */
+static double largest_task_cycles(const struct step *step, struct conv_cut cut) {
+    const struct conv_state *state = step->state;
+    const struct gemm_kernels *kernels = step->machine->kernels.gemm;
+    struct gemm_shape shape = state->gemm.shape;
+    int64_t rows = divide_up(cut.row_units, cut.row_parts) * kernels->tile_rows;
+    int64_t columns = divide_up(cut.column_units, cut.column_parts) * kernels->tile_columns;
+    double fetched = ((double)rows + (double)(columns * shape.taps)) * (double)shape.depth;
+    /* Tasks that cut a row's outputs within a cache line fight over it. */
+    if (cut.column_parts > 1 && columns % CACHE_LINE != 0)
+        fetched += (double)rows * 4 * CACHE_LINE;
+    return product_cycles(step, rows, columns) + fetched / FETCH_BYTES_PER_CYCLE;
+}
+
+struct conv_cut qrt_conv_cut(const struct step *step, struct conv_cut cut, double cycles,
+                             double (*task_cycles)(const struct step *, struct conv_cut)) {
+    int64_t threads = step->machine->threads;
+    int64_t most = qrt_step_task_count(step, cut.row_units * cut.column_units,
+                                       cycles < INT32_MAX ? (int64_t)cycles : INT32_MAX);
+    struct conv_cut best = cut;
+    double least = INFINITY;
+    for (cut.column_parts = 1; cut.column_parts <= min_i64(most, cut.column_units);
+         cut.column_parts++) {
+        int64_t most_row_parts = min_i64(most / cut.column_parts, cut.row_units);
+        for (cut.row_parts = 1; cut.row_parts <= most_row_parts; cut.row_parts++) {
+            /* Threads never finish quite together: allow for an eighth of a task more. */
+            int64_t rounds = divide_up(cut.row_parts * cut.column_parts, threads);
+            double span = ((double)rounds + 0.125) * task_cycles(step, cut);
+            if (span < least) {
+                least = span;
+                best = cut;
+            }
+        }
+    }
+    return best;
+}
+
+/* A block's inputs are read again for each panel, so they stay in L2 with its outputs, while the
+ * weights stream past. */
+static int64_t choose_block_rows(const struct step *step) {
+    const struct conv_state *state = step->state;
+    const struct gemm *gemm = &state->gemm;
+    int64_t tile_rows = step->machine->kernels.gemm->tile_rows;
+    int64_t input = min_i64(max_i64(gemm->input_strides.pixel, 1), gemm->shape.depth * 4);
+    int64_t output = divide_up(gemm->shape.columns, state->cut.column_parts);
+    int64_t rows = min_i64(step->machine->l2_bytes / 2 / (input + output), MAX_BLOCK_ROWS);
+    return min_i64(max_i64(rows / tile_rows, 1), state->cut.row_units) * tile_rows;
+}
+
+static void bind_direct(struct step *step) {
+    const struct conv_params *params = step->params;
+    const struct gemm_kernels *kernels = step->machine->kernels.gemm;
+    struct conv_state *state = step->state;
+    struct conv_cut units = {
+        .row_units = divide_up(state->rows, kernels->tile_rows),
+        .column_units =
+            params->groups * divide_up(state->gemm.shape.columns, kernels->tile_columns),
+    };
+    state->cut = qrt_conv_cut(step, units, qrt_conv_direct_cycles(step), largest_task_cycles);
+    state->block_rows = choose_block_rows(step);
+
+    /* Scratch: the kernel's, then the sums of a block's rows. */
+    int64_t bytes = 0;
+    if (kernels->scratch_bytes)
+        bytes = round_up(kernels->scratch_bytes(&state->gemm, state->block_rows), CACHE_LINE);
+    state->row_sums_offset = bytes;
+    if (step->inputs[CONV_WEIGHT_ZEROS])
+        bytes += state->block_rows * (int64_t)sizeof(int32_t);
+    step->scratch_bytes = bytes;
+    step->variant = kernels->name;
+}
+
+static bool bind(struct step *step, qrt_error *error) {
+    if (!check_images(step, error) || !check_weights(step, error))
+        return false;
+    const struct tensor *output = step->outputs[0];
+    struct conv_state *state = step->state;
+    *state = (struct conv_state){
+        .gemm = describe(step),
+        .rows = output->shape[0] * output->shape[1] * output->shape[2],
+    };
+    if (__builtin_mul_overflow(qrt_tensor_elements(output),
+                               state->gemm.shape.taps * state->gemm.shape.depth, &step->macs))
+        return qrt_fail(error, "a %s output takes too many multiply-adds",
+                        qrt_shape_text(4, output->shape).text);
+    bind_direct(step);
+    step->task_count = state->cut.row_parts * state->cut.column_parts;
+    return true;
+}
+
+/* Running */
+
+struct gemm qrt_conv_group(const struct step *step, int64_t group) {
+    const struct tensor *const *inputs = step->inputs;
+    struct gemm gemm = ((const struct conv_state *)step->state)->gemm;
+    int64_t column = group * gemm.shape.columns;
+    int64_t panel = group * divide_up(gemm.shape.columns, CHANNEL_BLOCK);
+    gemm.input = (const uint8_t *)inputs[CONV_INPUT]->data + group * gemm.shape.depth;
+    gemm.weights =
+        (const int8_t *)inputs[CONV_WEIGHTS]->data + panel * gemm_panel_bytes(gemm.shape);
+    gemm.constants = (const struct channel_block *)inputs[CONV_CONSTANTS]->data + panel;
+    gemm.output =
+        (uint8_t *)step->outputs[0]->data + column * (gemm.float_output ? sizeof(float) : 1);
+    if (inputs[CONV_RESIDUAL])
+        gemm.residual = (const uint8_t *)inputs[CONV_RESIDUAL]->data + column;
+    if (inputs[CONV_WEIGHT_ZEROS])
+        gemm.column_terms =
+            (const int32_t *)inputs[CONV_WEIGHT_ZEROS]->data + panel * CHANNEL_BLOCK;
+    return gemm;
+}
+
+void qrt_conv_apply_table(const struct step *step, const struct gemm *gemm,
+                          const struct gemm_block *block) {
+    struct lookup_block lookup = {
+        .table = step->inputs[CONV_TABLE]->data,
+        .input_stride = gemm->output_strides.pixel,
+        .output_stride = gemm->output_strides.pixel,
+    };
+    struct gemm_place place = gemm_place_of(gemm, block->first_row);
+    for (int64_t left = block->rows; left > 0;) {
+        int64_t rows = min_i64(left, gemm->width - place.pixel);
+        bool dense = block->columns == gemm->output_strides.pixel;
+        lookup.rows = dense ? 1 : rows;
+        lookup.width = dense ? rows * block->columns : block->columns;
+        lookup.input = lookup.output = (uint8_t *)gemm->output +
+                                       gemm_offset(gemm->output_strides, place) +
+                                       block->first_column;
+        step->machine->kernels.lookup->run(&lookup);
+        gemm_advance(gemm, &place, rows);
+        left -= rows;
+    }
+}
+
+/* `units` count tiles of columns through all the groups. */
+static void run_rows(const struct step *step, struct gemm_block block, struct range units,
+                     uint8_t *scratch) {
+    const struct conv_state *state = step->state;
+    const struct gemm_kernels *kernels = step->machine->kernels.gemm;
+    int64_t columns = state->gemm.shape.columns;
+    int64_t group_units = divide_up(columns, kernels->tile_columns);
+    for (int64_t group = units.begin / group_units; group * group_units < units.end; group++) {
+        struct gemm gemm = qrt_conv_group(step, group);
+        int64_t end = (units.end - group * group_units) * kernels->tile_columns;
+        block.first_column = max_i64(units.begin - group * group_units, 0) * kernels->tile_columns;
+        block.columns = min_i64(end, columns) - block.first_column;
+        if (gemm.column_terms) {
+            int32_t *row_sums = (int32_t *)(scratch + state->row_sums_offset);
+            qrt_gemm_sum_rows(&gemm, &block, row_sums);
+            block.row_terms = row_sums;
+        }
+        kernels->run(&gemm, &block, scratch);
+        if (step->inputs[CONV_TABLE])
+            qrt_conv_apply_table(step, &gemm, &block);
+    }
+}
+
+static void run(const struct step *step, int64_t task, void *scratch) {
+    const struct conv_state *state = step->state;
+    struct conv_cut cut = state->cut;
+    struct range rows = range_part(cut.row_units, cut.row_parts, task / cut.column_parts);
+    struct range columns = range_part(cut.column_units, cut.column_parts, task % cut.column_parts);
+
+    int64_t tile_rows = step->machine->kernels.gemm->tile_rows;
+    int64_t tiles = rows.end - rows.begin;
+    int64_t block_rows =
+        divide_up(tiles, divide_up(tiles * tile_rows, state->block_rows)) * tile_rows;
+    int64_t end = min_i64(rows.end * tile_rows, state->rows);
+    for (int64_t row = rows.begin * tile_rows; row < end; row += block_rows) {
+        struct gemm_block block = {.first_row = row, .rows = min_i64(block_rows, end - row)};
+        run_rows(step, block, columns, scratch);
+    }
+}
+
+const struct step_kind qrt_step_conv = {
+    .name = "conv",
+    .params_bytes = sizeof(struct conv_params),
+    .state_bytes = sizeof(struct conv_state),
+    .required_inputs = CONV_RESIDUAL,
+    .max_inputs = CONV_OPERAND_COUNT,
+    .output_count = 1,
+    .bind = bind,
+    .check_constants = check_constants,
+    .run = run,
+};
