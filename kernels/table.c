@@ -1,6 +1,7 @@
 #include "kernels/kernels.h"
 
 #include "kernels/checksum/checksum.h"
+#include "kernels/gemm/gemm.h"
 #include "kernels/lookup/lookup.h"
 
 const struct kernel_path qrt_kernel_paths[] = {
@@ -9,6 +10,7 @@ const struct kernel_path qrt_kernel_paths[] = {
         .isa = "scalar",
         .kernels.lookup = &qrt_lookup_scalar,
         .kernels.checksum = &qrt_checksum_scalar,
+        .kernels.gemm = &qrt_gemm_scalar,
     },
 #if defined(__x86_64__)
     {
@@ -16,6 +18,7 @@ const struct kernel_path qrt_kernel_paths[] = {
         .isa = "avx2",
         .features = CPU_AVX2,
         .kernels.checksum = &qrt_checksum_avx2,
+        .kernels.gemm = &qrt_gemm_avx2,
     },
     {
         .name = "avxvnni",

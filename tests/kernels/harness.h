@@ -11,7 +11,11 @@
 
 /* One line for each check: its name, the family that it covers, and how many cases it draws. A
  * check runs on each path that has kernels of that family. */
-#define CHECKS(X)
+#define CHECKS(X)                                                                                  \
+    X(conv, gemm, 300)                                                                             \
+    X(conv_limits, gemm, 1)                                                                        \
+    X(conv_false_bound, gemm, 30)                                                                  \
+    X(gemm_rows, gemm, 30)
 
 /* One case on one path. Its memory is released when the check returns. */
 struct trial {
