@@ -1,8 +1,13 @@
 #include "kernels/kernels.h"
 
+#include "kernels/affine/affine.h"
+#include "kernels/binary/binary.h"
 #include "kernels/checksum/checksum.h"
+#include "kernels/copy/copy.h"
+#include "kernels/float_gemm/float_gemm.h"
 #include "kernels/gemm/gemm.h"
 #include "kernels/lookup/lookup.h"
+#include "kernels/unary/unary.h"
 
 const struct kernel_path qrt_kernel_paths[] = {
     {
@@ -11,6 +16,11 @@ const struct kernel_path qrt_kernel_paths[] = {
         .kernels.lookup = &qrt_lookup_scalar,
         .kernels.checksum = &qrt_checksum_scalar,
         .kernels.gemm = &qrt_gemm_scalar,
+        .kernels.float_gemm = &qrt_float_gemm_scalar,
+        .kernels.affine = &qrt_affine_scalar,
+        .kernels.binary = &qrt_binary_scalar,
+        .kernels.unary = &qrt_unary_scalar,
+        .kernels.copy = &qrt_copy_scalar,
     },
 #if defined(__x86_64__)
     {
@@ -19,6 +29,10 @@ const struct kernel_path qrt_kernel_paths[] = {
         .features = CPU_AVX2,
         .kernels.checksum = &qrt_checksum_avx2,
         .kernels.gemm = &qrt_gemm_avx2,
+        .kernels.float_gemm = &qrt_float_gemm_avx2,
+        .kernels.affine = &qrt_affine_avx2,
+        .kernels.binary = &qrt_binary_avx2,
+        .kernels.unary = &qrt_unary_avx2,
     },
     {
         .name = "avxvnni",

@@ -1,7 +1,16 @@
 /* The list of step kinds. */
 #include "runtime/steps/step.h"
 
-#define STEP_KINDS(X) X(STEP_CONV, qrt_step_conv)
+#define STEP_KINDS(X)                                                                              \
+    X(STEP_CONV, qrt_step_conv)                                                                    \
+    X(STEP_FLOAT_CONV, qrt_float_conv_step)                                                        \
+    X(STEP_AFFINE, qrt_affine_step)                                                                \
+    X(STEP_BINARY, qrt_binary_step)                                                                \
+    X(STEP_LOOKUP, qrt_lookup_step)                                                                \
+    X(STEP_UNARY, qrt_unary_step)                                                                  \
+    X(STEP_SOFTMAX, qrt_softmax_step)                                                              \
+    X(STEP_COPY, qrt_copy_step)                                                                    \
+    X(STEP_BORDER, qrt_border_step)
 
 #define X(code, kind) extern const struct step_kind kind;
 STEP_KINDS(X)

@@ -5,8 +5,10 @@
 #ifndef QRT_RUNTIME_STEPS_PARAMS_H
 #define QRT_RUNTIME_STEPS_PARAMS_H
 
+#include "kernels/binary/binary.h"
 #include "kernels/requantize.h"
 #include "kernels/resize/coordinates.h"
+#include "kernels/unary/unary.h"
 #include "qrt/qrt.h"
 #include "runtime/dims.h"
 
@@ -119,16 +121,6 @@ struct affine_params {
 
 /* STEP_BINARY: two inputs of the output's shape, which broadcast through strides of 0. Each of the
  * three is u8 or f32. */
-enum binary_function {
-    BINARY_ADD,
-    BINARY_SUBTRACT,
-    BINARY_MULTIPLY,
-    BINARY_DIVIDE,
-    BINARY_MIN,
-    BINARY_MAX,
-    BINARY_PRELU, /* left < 0 ? left * right : left */
-};
-
 struct binary_params {
     uint32_t function; /* enum binary_function */
     struct grid left, right, output;
@@ -137,26 +129,7 @@ struct binary_params {
 
 /* STEP_LOOKUP: out = table[in], with no parameters. Inputs: u8 of the output's shape; u8 [256]. */
 
-/* STEP_UNARY: f32 to f32, of one shape. */
-enum unary_function {
-    UNARY_LEAKY_RELU, /* x < 0 ? alpha * x : x */
-    UNARY_SIGMOID,
-    UNARY_TANH,
-    UNARY_SWISH,
-    UNARY_HARD_SIGMOID, /* clamp(alpha * x + beta, 0, 1) */
-    UNARY_HARD_SWISH,   /* x * hard_sigmoid(x) */
-    UNARY_GELU,
-    UNARY_GELU_TANH,
-    UNARY_ERF,
-    UNARY_EXP,
-    UNARY_SQRT,
-    UNARY_ABS,
-};
-
-struct unary_params {
-    uint32_t function; /* enum unary_function */
-    float alpha, beta;
-};
+/* STEP_UNARY: f32 to f32, of one shape, with struct unary_params. */
 
 /* STEP_SOFTMAX: f32 to f32 along the last axis, whose stride is 1, with no parameters. */
 

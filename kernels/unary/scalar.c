@@ -1,0 +1,5 @@
+#include "kernels/lanes/scalar.h"
+
+#include "kernels/unary/body.h"
+
+const struct unary_kernels qrt_unary_scalar = {.run = run_unary, .softmax = run_softmax};
