@@ -13,9 +13,14 @@ struct symbol {
     int64_t min, max;
 };
 
+struct dim_bounds {
+    int64_t min, max;
+};
+
 struct dim_table {
     struct region *region;
     struct dim_entry *entries;
+    struct dim_bounds *bounds; /* Of each entry. */
     uint32_t count;
     struct symbol *symbols;
     uint32_t symbol_count;
@@ -45,10 +50,11 @@ bool qrt_dim_is_constant(const struct dim_table *table, dim_id id);
 int64_t qrt_dim_value(const struct dim_table *table, dim_id id);
 
 /* Limits on an entry's value while each symbol is within its bounds. */
-struct dim_bounds {
-    int64_t min, max;
-};
 struct dim_bounds qrt_dim_bounds(const struct dim_table *table, dim_id id);
+
+/* Every entry's value for these symbols, or for the smallest if NULL. Returns NULL on overflow. */
+const int64_t *qrt_dim_values(struct region *region, const struct dim_table *table,
+                              const int64_t *symbols);
 
 /* For messages: "batch", "224", "(height+1)/2". */
 const char *qrt_dim_text(const struct dim_table *table, dim_id id);

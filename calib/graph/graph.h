@@ -142,6 +142,10 @@ struct array qrt_value_array(const struct graph *graph, const struct value *valu
 
 struct shape qrt_constant_shape(struct graph *graph, const qrt_shape *shape);
 bool qrt_shapes_equal(const struct shape *a, const struct shape *b);
+
+/* Refuses sizes that are negative, or too large to compute with. */
+bool qrt_shape_check(const struct graph *graph, const struct shape *shape, qrt_error *error);
+
 const char *qrt_shape_name(const struct graph *graph, const struct shape *shape); /* "batchx3x8" */
 
 /* `shape`, given the dimension table's values. */

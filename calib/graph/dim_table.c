@@ -1,0 +1,268 @@
+#include "calib/graph/dim_table.h"
+
+#include "kernels/common.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { MAX_TEXT_DEPTH = 6 };
+
+static dim_id *find_slot(const struct dim_table *table, const struct dim_entry *entry) {
+    const uint64_t parts[] = {entry->op, entry->left, entry->right, entry->symbol,
+                              (uint64_t)entry->value};
+    uint64_t hash = 0;
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        hash = (hash ^ parts[i] ^ (hash >> 32)) * 0x9E3779B97F4A7C15U;
+    for (hash >>= 32;; hash++) {
+        dim_id *slot = &table->slots[hash & (table->slot_count - 1)]; /* An id plus 1, or 0. */
+        if (!*slot || memcmp(&table->entries[*slot - 1], entry, sizeof *entry) == 0)
+            return slot;
+    }
+}
+
+/* Saturates, so that bounds stay bounds. */
+static int64_t apply_to_bounds(enum dim_op op, int64_t left, int64_t right) {
+    int64_t result = 0;
+    if (op == DIM_DIVIDE)
+        right = max_i64(right, 1);
+    if (qrt_dim_apply(op, left, right, &result))
+        return result;
+    bool negative = op == DIM_MULTIPLY ? (left < 0) != (right < 0) : left < 0;
+    return negative ? INT64_MIN : INT64_MAX;
+}
+
+/* Every op is monotonic in each operand, so its extremes lie at the corners. */
+static struct dim_bounds find_bounds(const struct dim_table *table, const struct dim_entry *entry) {
+    if (entry->op == DIM_CONSTANT)
+        return (struct dim_bounds){entry->value, entry->value};
+    if (entry->op == DIM_SYMBOL)
+        return (struct dim_bounds){table->symbols[entry->symbol].min,
+                                   table->symbols[entry->symbol].max};
+    struct dim_bounds left = table->bounds[entry->left];
+    struct dim_bounds right = table->bounds[entry->right];
+    struct dim_bounds bounds = {INT64_MAX, INT64_MIN};
+    for (int corner = 0; corner < 4; corner++) {
+        int64_t value = apply_to_bounds(entry->op, corner & 1 ? left.max : left.min,
+                                        corner & 2 ? right.max : right.min);
+        bounds = (struct dim_bounds){min_i64(bounds.min, value), max_i64(bounds.max, value)};
+    }
+    return bounds;
+}
+
+static dim_id intern(struct dim_table *table, struct dim_entry entry) {
+    if (2 * table->count >= table->slot_count) {
+        table->slot_count = table->slot_count ? 2 * table->slot_count : 256;
+        table->slots = NEW(table->region, dim_id, table->slot_count);
+        for (dim_id id = 0; id < table->count; id++)
+            *find_slot(table, &table->entries[id]) = id + 1;
+    }
+    dim_id *slot = find_slot(table, &entry);
+    if (!*slot) {
+        table->bounds = qrt_grow(table->region, table->bounds, table->count, sizeof *table->bounds);
+        table->bounds[table->count] = find_bounds(table, &entry);
+        APPEND(table->region, table->entries, table->count, entry);
+        *slot = table->count;
+    }
+    return *slot - 1;
+}
+
+struct dim_table *qrt_dim_table_create(struct region *region) {
+    struct dim_table *table = NEW(region, struct dim_table, 1);
+    table->region = region;
+    qrt_dim(table, 0);
+    qrt_dim(table, 1);
+    return table;
+}
+
+struct dim_table *qrt_dim_table_clone(struct region *region, const struct dim_table *table) {
+    struct dim_table *clone = qrt_dim_table_create(region);
+    for (uint32_t i = 0; i < table->symbol_count; i++)
+        APPEND(region, clone->symbols, clone->symbol_count, table->symbols[i]);
+    for (dim_id id = 0; id < table->count; id++)
+        intern(clone, table->entries[id]);
+    return clone;
+}
+
+dim_id qrt_dim(struct dim_table *table, int64_t constant) {
+    return intern(table, (struct dim_entry){.op = DIM_CONSTANT, .value = constant});
+}
+
+dim_id qrt_dim_symbol(struct dim_table *table, struct symbol symbol) {
+    uint32_t index = 0;
+    while (index < table->symbol_count && strcmp(table->symbols[index].name, symbol.name) != 0)
+        index++;
+    if (index == table->symbol_count) {
+        symbol.name = qrt_format(table->region, "%s", symbol.name);
+        APPEND(table->region, table->symbols, table->symbol_count, symbol);
+    }
+    return intern(table, (struct dim_entry){.op = DIM_SYMBOL, .symbol = index});
+}
+
+bool qrt_dim_is_constant(const struct dim_table *table, dim_id id) {
+    return table->entries[id].op == DIM_CONSTANT;
+}
+
+int64_t qrt_dim_value(const struct dim_table *table, dim_id id) {
+    return qrt_dim_is_constant(table, id) ? table->entries[id].value : -1;
+}
+
+struct dim_bounds qrt_dim_bounds(const struct dim_table *table, dim_id id) {
+    return table->bounds[id];
+}
+
+/* Folds constants. What cannot be folded, such as a division by 0, is left for binding to refuse.
+ */
+static dim_id combine(struct dim_table *table, enum dim_op op, dim_id left, dim_id right) {
+    int64_t value = 0;
+    if (qrt_dim_is_constant(table, left) && qrt_dim_is_constant(table, right) &&
+        qrt_dim_apply(op, table->entries[left].value, table->entries[right].value, &value))
+        return qrt_dim(table, value);
+    return intern(table, (struct dim_entry){.op = op, .left = left, .right = right});
+}
+
+/* A sum or product is kept as `variable op constant`. Either part may be the op's identity. */
+struct parts {
+    dim_id variable, constant;
+};
+
+static struct parts split(const struct dim_table *table, enum dim_op op, dim_id id) {
+    dim_id identity = op == DIM_ADD ? DIM_ZERO : DIM_ONE;
+    const struct dim_entry *entry = &table->entries[id];
+    if (entry->op == DIM_CONSTANT)
+        return (struct parts){identity, id};
+    if (entry->op == op && qrt_dim_is_constant(table, entry->right))
+        return (struct parts){entry->left, entry->right};
+    return (struct parts){id, identity};
+}
+
+static dim_id join(struct dim_table *table, enum dim_op op, dim_id left, dim_id right) {
+    dim_id identity = op == DIM_ADD ? DIM_ZERO : DIM_ONE;
+    if (left == identity || right == identity)
+        return left == identity ? right : left;
+    return combine(table, op, left, right);
+}
+
+static dim_id associate(struct dim_table *table, enum dim_op op, dim_id left, dim_id right) {
+    struct parts a = split(table, op, left);
+    struct parts b = split(table, op, right);
+    dim_id variable = a.variable < b.variable ? join(table, op, a.variable, b.variable)
+                                              : join(table, op, b.variable, a.variable);
+    return join(table, op, variable, join(table, op, a.constant, b.constant));
+}
+
+dim_id qrt_dim_add(struct dim_table *table, dim_id left, dim_id right) {
+    return associate(table, DIM_ADD, left, right);
+}
+
+dim_id qrt_dim_subtract(struct dim_table *table, dim_id left, dim_id right) {
+    struct parts a = split(table, DIM_ADD, left);
+    struct parts b = split(table, DIM_ADD, right);
+    dim_id variable = a.variable;
+    if (a.variable == b.variable)
+        variable = DIM_ZERO;
+    else if (b.variable != DIM_ZERO)
+        variable = combine(table, DIM_SUBTRACT, a.variable, b.variable);
+    return qrt_dim_add(table, variable, combine(table, DIM_SUBTRACT, a.constant, b.constant));
+}
+
+dim_id qrt_dim_multiply(struct dim_table *table, dim_id left, dim_id right) {
+    if (left == DIM_ZERO || right == DIM_ZERO)
+        return DIM_ZERO;
+    return associate(table, DIM_MULTIPLY, left, right);
+}
+
+/* Takes the variable `factor` out of `product`, if it is one of its factors. */
+static bool cancel(struct dim_table *table, dim_id *product, dim_id factor) {
+    if (factor == DIM_ONE || *product == factor) {
+        *product = factor == DIM_ONE ? *product : DIM_ONE;
+        return true;
+    }
+    struct dim_entry divisor = table->entries[factor];
+    struct dim_entry whole = table->entries[*product];
+    if (divisor.op == DIM_MULTIPLY)
+        return cancel(table, product, divisor.left) && cancel(table, product, divisor.right);
+    if (whole.op != DIM_MULTIPLY ||
+        !(cancel(table, &whole.right, factor) || cancel(table, &whole.left, factor)))
+        return false;
+    *product = qrt_dim_multiply(table, whole.left, whole.right);
+    return true;
+}
+
+dim_id qrt_dim_divide(struct dim_table *table, dim_id left, dim_id right) {
+    struct parts a = split(table, DIM_MULTIPLY, left);
+    struct parts b = split(table, DIM_MULTIPLY, right);
+    int64_t divisor = qrt_dim_value(table, b.constant);
+    if (divisor > 0 && table->entries[a.constant].value % divisor == 0 &&
+        cancel(table, &a.variable, b.variable))
+        return qrt_dim_multiply(table, a.variable,
+                                combine(table, DIM_DIVIDE, a.constant, b.constant));
+
+    /* (x + c) / d becomes (x + c % d) / d + c / d, so that the two branches of a block, which reach
+     * one size by different windows, share an id. */
+    struct parts sum = split(table, DIM_ADD, left);
+    if (b.variable != DIM_ONE || divisor < 1 || sum.constant == DIM_ZERO)
+        return combine(table, DIM_DIVIDE, left, right);
+    dim_id whole = combine(table, DIM_DIVIDE, sum.constant, right);
+    int64_t remainder = (table->entries[sum.constant].value % divisor + divisor) % divisor;
+    dim_id rest = qrt_dim_add(table, sum.variable, qrt_dim(table, remainder));
+    dim_id quotient =
+        remainder ? combine(table, DIM_DIVIDE, rest, right) : qrt_dim_divide(table, rest, right);
+    return qrt_dim_add(table, quotient, whole);
+}
+
+static bool never_above(const struct dim_table *table, dim_id low, dim_id high) {
+    return low == high || table->bounds[low].max <= table->bounds[high].min;
+}
+
+dim_id qrt_dim_min(struct dim_table *table, dim_id left, dim_id right) {
+    if (never_above(table, left, right))
+        return left;
+    return never_above(table, right, left) ? right : combine(table, DIM_MIN, left, right);
+}
+
+dim_id qrt_dim_max(struct dim_table *table, dim_id left, dim_id right) {
+    if (never_above(table, left, right))
+        return right;
+    return never_above(table, right, left) ? left : combine(table, DIM_MAX, left, right);
+}
+
+dim_id qrt_dim_product(struct dim_table *table, const dim_id *dims, int count) {
+    dim_id product = DIM_ONE;
+    for (int i = 0; i < count; i++)
+        product = qrt_dim_multiply(table, product, dims[i]);
+    return product;
+}
+
+const int64_t *qrt_dim_values(struct region *region, const struct dim_table *table,
+                              const int64_t *symbols) {
+    int64_t *smallest = NEW(region, int64_t, table->symbol_count);
+    for (uint32_t i = 0; i < table->symbol_count; i++)
+        smallest[i] = table->symbols[i].min;
+    int64_t *values = NEW(region, int64_t, table->count);
+    bool valid =
+        qrt_dims_evaluate(table->entries, table->count, symbols ? symbols : smallest, values);
+    return valid ? values : NULL;
+}
+
+static const char *entry_text(const struct dim_table *table, dim_id id, int depth) {
+    const struct dim_entry *entry = &table->entries[id];
+    if (entry->op == DIM_CONSTANT)
+        return qrt_format(table->region, "%" PRId64, entry->value);
+    if (entry->op == DIM_SYMBOL)
+        return table->symbols[entry->symbol].name;
+    if (depth == MAX_TEXT_DEPTH)
+        return "...";
+    const char *left = entry_text(table, entry->left, depth + 1);
+    const char *right = entry_text(table, entry->right, depth + 1);
+    if (entry->op == DIM_MIN || entry->op == DIM_MAX)
+        return qrt_format(table->region, "%s(%s,%s)", entry->op == DIM_MIN ? "min" : "max", left,
+                          right);
+    static const char *const signs[] = {
+        [DIM_ADD] = "+", [DIM_SUBTRACT] = "-", [DIM_MULTIPLY] = "*", [DIM_DIVIDE] = "/"};
+    const char *sign = entry->op == DIM_ADD && right[0] == '-' ? "" : signs[entry->op];
+    return qrt_format(table->region, depth ? "(%s%s%s)" : "%s%s%s", left, sign, right);
+}
+
+const char *qrt_dim_text(const struct dim_table *table, dim_id id) {
+    return entry_text(table, id, 0);
+}
