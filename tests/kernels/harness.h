@@ -33,6 +33,7 @@ CHECKS(X)
 /* `bytes` of noise that start on a multiple of `alignment` and end as near a guard page as that
  * allows. */
 void *trial_allocate(struct trial *trial, int64_t bytes, int64_t alignment);
+void trial_release(struct trial *trial);
 
 enum tensor_layout {
     DENSE = 0,
@@ -51,9 +52,15 @@ struct tensor *trial_tensor(struct trial *trial, qrt_type type, unsigned layout,
 /* A tensor with the same layout and bytes as `tensor`, gaps included: for the expected output. */
 struct tensor *trial_copy(struct trial *trial, const struct tensor *tensor);
 
-/* The address of an element, by its row-major position or by its place in an image. */
+/* The address of an element, by its row-major position or by its place in a u8 or f32 image. */
 void *element_at(const struct tensor *tensor, int64_t position);
-void *pixel_at(const struct tensor *image, int64_t batch, int64_t y, int64_t x, int64_t channel);
+
+static inline void *pixel_at(const struct tensor *image, int64_t batch, int64_t y, int64_t x,
+                             int64_t channel) {
+    const int64_t *strides = image->strides;
+    int64_t offset = batch * strides[0] + y * strides[1] + x * strides[2] + channel * strides[3];
+    return (char *)image->data + offset * (image->type == QRT_F32 ? 4 : 1);
+}
 
 /* A clamp that suits `type`: the whole range, or a part of it. */
 struct clamp trial_clamp(struct trial *trial, qrt_type type);
