@@ -25,8 +25,9 @@ struct binding {
     int64_t *buffer_bytes; /* Enough for `dim_ranges`. */
 
     struct tensor *tensors;   /* For each view. */
+    int64_t *view_starts;     /* For each view: its offset in its buffer, in bytes. */
     struct bound_step *steps; /* For each of the plan's step_count. */
-    void *states;
+    char *states;
     int64_t scratch_bytes, task_count; /* The most of any step. */
 };
 
@@ -42,10 +43,20 @@ bool qrt_binding_measure(struct binding *binding, const int64_t *symbols, qrt_er
 /* Binds every step to the measured dimensions. */
 bool qrt_binding_bind(struct binding *binding, qrt_error *error);
 
+/* Before running: puts each symbol that a step sets back at its largest. */
+bool qrt_binding_restart(struct binding *binding, qrt_error *error);
+
 /* While running: changes a symbol that a step sets, and binds a step again if it is out of date. */
 bool qrt_binding_set_symbol(struct binding *binding, size_t symbol, int64_t value,
                             qrt_error *error);
 bool qrt_binding_refresh(struct binding *binding, size_t step, qrt_error *error);
+
+/* Evaluates one view's tensor. Its place in its buffer is checked by the second, for a step that
+ * will use it as `access` says. */
+enum view_access { VIEW_READ, VIEW_READ_EXACTLY, VIEW_WRITE };
+bool qrt_view_evaluate(struct binding *binding, uint32_t view, qrt_error *error);
+bool qrt_view_place(struct binding *binding, uint32_t view, enum view_access access,
+                    qrt_error *error);
 
 /* Fills `bytes` with each buffer's size when every dimension is at the top of its range. */
 bool qrt_measure_buffers(const qrt_plan *plan, const struct dim_range *ranges, int64_t *bytes,

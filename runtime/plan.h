@@ -47,6 +47,13 @@ static inline const void *plan_params(const qrt_plan *plan, const struct plan_st
     return plan->params + step->params;
 }
 
+static inline bool buffer_is_port(const struct plan_buffer *buffer) {
+    return buffer->kind == BUFFER_INPUT || buffer->kind == BUFFER_OUTPUT;
+}
+
+/* The smallest and largest that a port can be while its dimensions are within `ranges`. */
+qrt_port qrt_port_within(const struct plan_port *port, const struct dim_range *ranges);
+
 /* qrt_plan_prepare, for contexts with these features (enum cpu_feature) whatever QRT_ISA says. */
 bool qrt_plan_prepare_for(qrt_plan *plan, unsigned features, size_t budget, qrt_error *error);
 
@@ -56,7 +63,16 @@ bool qrt_plan_find_sections(qrt_plan *plan, const void *bytes, size_t size, qrt_
 /* Checks all that does not depend on shapes: every index, the nesting, and what steps write to. */
 bool qrt_plan_verify(const qrt_plan *plan, qrt_error *error);
 
-/* Puts the step's number and name before the error's message. */
-void qrt_blame_step(const qrt_plan *plan, size_t index, qrt_error *error);
+/* As qrt_with_context, with a step's number, kind and name. */
+#define qrt_with_step(error, plan, index)                                                          \
+    qrt_with_context(error, "step %zu (%s '%s')", index,                                           \
+                     qrt_step_kind((plan)->steps[index].code)->name,                               \
+                     plan_string(plan, (plan)->steps[index].name))
+
+/* A slot of a step's operands, for a message: "input 2". */
+struct operand_name {
+    char text[24];
+};
+struct operand_name qrt_operand_name(int slot);
 
 #endif

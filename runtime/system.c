@@ -111,8 +111,14 @@ void qrt_system_yield(void) {
     (void)sched_yield();
 }
 
-bool qrt_system_on_fork(void (*handler)(void)) {
-    return pthread_atfork(NULL, NULL, handler) == 0;
+/* That folder has two links, and one more for each thread. */
+bool qrt_system_has_one_thread(void) {
+    struct stat status;
+    return stat("/proc/self/task", &status) == 0 && status.st_nlink == 3;
+}
+
+bool qrt_system_on_fork(void (*before)(void), void (*in_child)(void)) {
+    return pthread_atfork(before, NULL, in_child) == 0;
 }
 
 #if defined(__x86_64__)

@@ -30,8 +30,11 @@ int64_t qrt_system_now(void);
 /* Lets another thread have this CPU. */
 void qrt_system_yield(void);
 
-/* Has `handler` called in each child that the process forks from now on. */
-bool qrt_system_on_fork(void (*handler)(void));
+/* True only if the process is known to have a single thread. */
+bool qrt_system_has_one_thread(void);
+
+/* Has these called around each fork from now on. */
+bool qrt_system_on_fork(void (*before)(void), void (*in_child)(void));
 
 #if defined(__x86_64__)
 /* Asks to use AMX's tile registers. The system may refuse, as when a signal stack is too small. */

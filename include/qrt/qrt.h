@@ -112,7 +112,7 @@ QRT_API qrt_context *qrt_context_create(const qrt_plan *plan, size_t threads, qr
 
 QRT_API void qrt_context_destroy(qrt_context *context);
 
-/* Binds the context to `shapes`, one for each input. */
+/* Binds the context to `shapes`, one for each input. If that fails, it keeps its old shapes. */
 QRT_API bool qrt_context_bind(qrt_context *context, const qrt_shape *shapes, qrt_error *error);
 
 /* Reserves memory for the largest shapes, so that binding never allocates again. */

@@ -10,6 +10,9 @@
     X(STEP_UNARY, qrt_unary_step)                                                                  \
     X(STEP_SOFTMAX, qrt_softmax_step)                                                              \
     X(STEP_COPY, qrt_copy_step)                                                                    \
+    X(STEP_BRANCH, qrt_branch_step)                                                                \
+    X(STEP_LOOP, qrt_loop_step)                                                                    \
+    X(STEP_SET_SYMBOL, qrt_set_symbol_step)                                                        \
     X(STEP_BORDER, qrt_border_step)
 
 #define X(code, kind) extern const struct step_kind kind;

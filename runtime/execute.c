@@ -1,0 +1,164 @@
+/* The executor: walks a bound context's steps, on the thread that leads its team. */
+#include "runtime/context.h"
+#include "runtime/team.h"
+
+#include <inttypes.h>
+
+struct run {
+    qrt_context *context;
+    qrt_error *error;
+    bool succeeded;
+};
+
+static bool run_block(qrt_context *context, size_t begin, size_t end, qrt_error *error);
+
+/* Brings a step up to date with the symbols, and points its operands at their memory. */
+static bool ready_step(qrt_context *context, size_t index, qrt_error *error) {
+    struct binding *binding = &context->binding;
+    const qrt_plan *plan = binding->plan;
+    if (!qrt_binding_refresh(binding, index, error))
+        return false;
+    for (int slot = 0; slot < STEP_OPERANDS && !binding->steps[index].skipped; slot++) {
+        uint32_t view = plan->steps[index].operands[slot];
+        if (view == PLAN_NONE || binding->tensors[view].constant)
+            continue;
+        /* Left alone if it is right, so that the other workers keep their cached copy. */
+        char *data = context->addresses[plan->views[view].buffer] + binding->view_starts[view];
+        if (binding->tensors[view].data != data)
+            binding->tensors[view].data = data;
+    }
+    return true;
+}
+
+static bool compute(qrt_context *context, size_t index, qrt_error *error) {
+    const struct bound_step *bound = &context->binding.steps[index];
+    const struct step_observer *observer = &context->observer;
+    if (bound->skipped)
+        return true;
+    if (bound->step.scratch_bytes + READ_SLACK > context->scratch_stride) {
+        qrt_error_set(error, QRT_FAILED, "it needs more than the %" PRId64 " bytes of scratch",
+                      context->scratch_stride);
+        return qrt_with_step(error, context->binding.plan, index);
+    }
+    int64_t start = observer->after_step ? qrt_system_now() : 0;
+    qrt_team_run(context->team, (struct job){bound->kind->run, &bound->step,
+                                             (char *)context->memory.data + context->arena_bytes,
+                                             context->scratch_stride});
+    if (observer->after_step)
+        observer->after_step(observer->user, index, qrt_system_now() - start);
+    return true;
+}
+
+static bool is_true(const struct tensor *tensor) {
+    return *(const uint8_t *)tensor->data != 0;
+}
+
+static int64_t integer(const struct tensor *tensor) {
+    return *(const int64_t *)tensor->data;
+}
+
+static bool branch(qrt_context *context, size_t index, size_t end, qrt_error *error) {
+    const struct step *step = &context->binding.steps[index].step;
+    const struct branch_params *params = step->params;
+    size_t middle = index + 1 + params->true_steps;
+    return is_true(step->inputs[0]) ? run_block(context, index + 1, middle, error)
+                                    : run_block(context, middle, end, error);
+}
+
+static bool loop(qrt_context *context, size_t index, size_t end, qrt_error *error) {
+    const struct step *step = &context->binding.steps[index].step;
+    const struct loop_params *params = step->params;
+    const struct tensor *condition = step->inputs[LOOP_CONDITION];
+    int64_t trips = step->inputs[LOOP_TRIPS] ? integer(step->inputs[LOOP_TRIPS]) : INT64_MAX;
+    for (int64_t trip = 0;; trip++) {
+        *(int64_t *)step->outputs[0]->data = trip;
+        if (trip >= trips || (condition && !is_true(condition)))
+            return true;
+        if (trip == params->max_trips) {
+            qrt_error_set(error, QRT_FAILED, "it did not end within its limit of %" PRId64 " trips",
+                          trip);
+            return qrt_with_step(error, context->binding.plan, index);
+        }
+        if (!run_block(context, index + 1, end, error) || !ready_step(context, index, error))
+            return false;
+    }
+}
+
+static bool set_symbol(qrt_context *context, size_t index, qrt_error *error) {
+    struct binding *binding = &context->binding;
+    const struct step *step = &binding->steps[index].step;
+    const struct set_symbol_params *params = step->params;
+    return qrt_binding_set_symbol(binding, params->symbol, integer(step->inputs[0]), error) ||
+           qrt_with_step(error, binding->plan, index);
+}
+
+/* `end` is the step after those that this one holds. */
+static bool run_step(qrt_context *context, size_t index, size_t end, qrt_error *error) {
+    switch (context->binding.steps[index].code) {
+    case STEP_BRANCH:
+        return branch(context, index, end, error);
+    case STEP_LOOP:
+        return loop(context, index, end, error);
+    case STEP_SET_SYMBOL:
+        return set_symbol(context, index, error);
+    default:
+        return compute(context, index, error);
+    }
+}
+
+static bool run_block(qrt_context *context, size_t begin, size_t end, qrt_error *error) {
+    for (size_t index = begin, next = 0; index < end; index = next) {
+        next = index + 1 + context->binding.plan->steps[index].nested;
+        if (!ready_step(context, index, error) || !run_step(context, index, next, error))
+            return false;
+    }
+    return true;
+}
+
+static void lead(void *argument) {
+    struct run *run = argument;
+    run->succeeded = run_block(run->context, 0, run->context->binding.plan->step_count, run->error);
+}
+
+static bool attach_port(qrt_context *context, const struct plan_port *port, const void *data,
+                        qrt_error *error) {
+    static int64_t nothing; /* Stands in for the NULL of an empty tensor. */
+    int64_t bytes = context->binding.buffer_bytes[port->buffer];
+    if (!data && bytes > 0)
+        return qrt_fail(error, "the buffer for '%s' is NULL, but should hold %" PRId64 " bytes",
+                        port->port.name, bytes);
+    if ((uintptr_t)data % (uintptr_t)qrt_type_bytes(port->port.type) != 0)
+        return qrt_fail(error, "the buffer for '%s' is not aligned for %s", port->port.name,
+                        qrt_type_name(port->port.type));
+    context->addresses[port->buffer] = data ? (char *)data : (char *)&nothing;
+    return true;
+}
+
+static bool attach_buffers(qrt_context *context, const void *const *inputs, void *const *outputs,
+                           qrt_error *error) {
+    const qrt_plan *plan = context->binding.plan;
+    for (size_t i = 0; i < plan->buffer_count; i++)
+        if (plan->buffers[i].kind == BUFFER_TEMPORARY)
+            context->addresses[i] = (char *)context->memory.data + context->offsets[i];
+    for (size_t i = 0; i < plan->input_count; i++)
+        if (!attach_port(context, &plan->inputs[i], inputs ? inputs[i] : NULL, error))
+            return false;
+    for (size_t i = 0; i < plan->output_count; i++)
+        if (!attach_port(context, &plan->outputs[i], outputs ? outputs[i] : NULL, error))
+            return false;
+    return true;
+}
+
+bool qrt_run(qrt_context *context, const void *const *inputs, void *const *outputs,
+             qrt_error *error) {
+    struct binding *binding = &context->binding;
+    if (!context->bound)
+        return qrt_fail(error, "the context lost its binding when memory ran out; bind it again");
+    context->has_run = false;
+    if (!attach_buffers(context, inputs, outputs, error) || !qrt_binding_restart(binding, error))
+        return false;
+    struct run run = {context, error, false};
+    qrt_team_gather(context->team, binding->task_count > 1, lead, &run);
+    context->has_run = run.succeeded;
+    return run.succeeded;
+}
