@@ -126,17 +126,17 @@ static bool check_step(const qrt_plan *plan, size_t index, qrt_error *error) {
 }
 
 /* Steps that follow each other, and what is around them. */
-struct block {
+struct scope {
     size_t begin, end;
     int depth;
     int64_t trips;
 };
 
-static bool check_block(const qrt_plan *plan, struct block block, qrt_error *error);
+static bool check_block(const qrt_plan *plan, struct scope block, qrt_error *error);
 
-static bool check_nested(const qrt_plan *plan, size_t index, struct block outer, qrt_error *error) {
+static bool check_nested(const qrt_plan *plan, size_t index, struct scope outer, qrt_error *error) {
     const struct plan_step *step = &plan->steps[index];
-    struct block inner = {index + 1, index + 1 + step->nested, outer.depth + 1, outer.trips};
+    struct scope inner = {index + 1, index + 1 + step->nested, outer.depth + 1, outer.trips};
     if (step->code != STEP_BRANCH && step->code != STEP_LOOP)
         return step->nested == 0 || qrt_fail(error, "only a branch or a loop can hold steps");
     if (inner.end > outer.end)
@@ -155,12 +155,12 @@ static bool check_nested(const qrt_plan *plan, size_t index, struct block outer,
     if (params->true_steps > step->nested)
         return qrt_fail(error, "it holds %" PRIu32 " steps, but would run %" PRIu32, step->nested,
                         params->true_steps);
-    struct block otherwise = inner;
+    struct scope otherwise = inner;
     inner.end = otherwise.begin = inner.begin + params->true_steps;
     return check_block(plan, inner, error) && check_block(plan, otherwise, error);
 }
 
-static bool check_block(const qrt_plan *plan, struct block block, qrt_error *error) {
+static bool check_block(const qrt_plan *plan, struct scope block, qrt_error *error) {
     for (size_t i = block.begin; i < block.end; i += 1 + (size_t)plan->steps[i].nested)
         if (!check_nested(plan, i, block, error))
             return qrt_with_step(error, plan, i);
@@ -185,5 +185,5 @@ bool qrt_plan_verify(const qrt_plan *plan, qrt_error *error) {
         for (size_t i = 0; i < tables[table].count; i++)
             if (!tables[table].check(plan, i, error))
                 return qrt_with_context(error, "%s %zu", tables[table].name, i);
-    return check_block(plan, (struct block){.end = plan->step_count, .trips = 1}, error);
+    return check_block(plan, (struct scope){.end = plan->step_count, .trips = 1}, error);
 }
