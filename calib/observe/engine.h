@@ -3,7 +3,7 @@
 #ifndef QRT_CALIB_OBSERVE_ENGINE_H
 #define QRT_CALIB_OBSERVE_ENGINE_H
 
-#include "calib/graph/graph.h"
+#include "calib/observe/layer.h"
 
 struct engine;
 
@@ -22,5 +22,19 @@ struct engine *qrt_engine_create(struct region *region, const struct graph *grap
  * Returns an array for each output, valid until the next run, or NULL. `observer` may be NULL. */
 const struct array *qrt_engine_run(struct engine *engine, const struct array *inputs,
                                    const struct observer *observer, qrt_error *error);
+
+/* The dimension table's values in the latest run. */
+const int64_t *qrt_engine_dims(const struct engine *engine);
+
+/* The rest is for an observer, while it is being shown `value`. */
+
+/* Finishes the run as if `value` held `contents`, and returns the outputs that this gives, valid
+ * until the next fork; or NULL. The run itself then goes on undisturbed. */
+const struct array *qrt_engine_fork(struct engine *engine, const struct value *value,
+                                    const float *contents, qrt_error *error);
+
+/* Computes what `value`, the output of a weighted node, would hold with other weights. */
+bool qrt_engine_try_weights(struct engine *engine, const struct value *value,
+                            struct layer_weights weights, float *contents, qrt_error *error);
 
 #endif

@@ -1,0 +1,312 @@
+#include "calib/observe/engine.h"
+
+#include "runtime/tensor.h"
+
+#include <omp.h>
+#include <string.h>
+
+/* Where the values of one run lie. */
+struct frame {
+    struct array *arrays;  /* By value id. */
+    struct array *outputs; /* The graph's. */
+};
+
+struct engine {
+    const struct graph *graph;
+    struct region *binding; /* Holds all that depends on the inputs' shapes. */
+    struct region *trial;   /* Holds the latest layer with other weights. */
+    bool bound;
+    int64_t *symbols, *new_symbols, *dims;
+    struct onednn *onednn;
+    struct layer **layers;  /* By the id of a weighted node's output. */
+    struct array *operands; /* Room for any node's inputs and outputs. */
+    struct frame main;
+    struct frame spare; /* The buffers of forks, from the first one on. */
+    struct frame fork;  /* Earlier values in `main`, and later ones in `spare`. */
+};
+
+static void restore_threads(void *count) {
+    omp_set_num_threads(*(int *)count);
+}
+
+/* oneDNN takes its thread count from OpenMP's setting for the calling thread. */
+static void use_threads(struct region *region, int64_t threads) {
+    int *before = NEW(region, int, 1);
+    *before = omp_get_max_threads();
+    qrt_region_defer(region, restore_threads, before);
+    if (threads > 0)
+        omp_set_num_threads((int)threads);
+}
+
+struct engine *qrt_engine_create(struct region *region, const struct graph *graph,
+                                 int64_t threads) {
+    use_threads(region, threads);
+    int64_t operands = 0;
+    for (const struct node *node = graph->first; node; node = node->next)
+        operands = max_i64(operands, node->input_count + node->output_count);
+    struct engine *engine = NEW(region, struct engine, 1);
+    *engine = (struct engine){
+        .graph = graph,
+        .binding = qrt_region_child(region),
+        .trial = qrt_region_child(region),
+        .symbols = NEW(region, int64_t, graph->dims->symbol_count),
+        .new_symbols = NEW(region, int64_t, graph->dims->symbol_count),
+        .operands = NEW(region, struct array, operands),
+    };
+    return engine;
+}
+
+const int64_t *qrt_engine_dims(const struct engine *engine) {
+    return engine->dims;
+}
+
+/* Laying out a frame. A buffer is reused once the last reader of its value has run. */
+
+struct buffer {
+    int64_t bytes;
+    int readers; /* Still to come. */
+};
+
+struct frame_plan {
+    const struct engine *engine;
+    struct frame frame;
+    struct buffer *buffers;
+    size_t buffer_count;
+    size_t *buffer_of; /* By value id, counted from 1; 0 for a constant. */
+};
+
+static int64_t array_bytes(const struct array *array) {
+    return qrt_array_elements(array) * qrt_type_bytes(array->type);
+}
+
+/* The smallest buffer that is large enough, or else the largest. */
+static bool fits_better(int64_t bytes, const struct buffer *a, const struct buffer *b) {
+    return b->bytes < bytes ? a->bytes > b->bytes : a->bytes >= bytes && a->bytes < b->bytes;
+}
+
+static void place(struct frame_plan *plan, const struct value *value) {
+    struct array *array = &plan->frame.arrays[value->id];
+    *array = (struct array){value->type, qrt_shape_evaluate(&value->shape, plan->engine->dims),
+                            (void *)value->data};
+    if (value->data)
+        return;
+    int64_t bytes = array_bytes(array);
+    struct buffer *best = NULL;
+    for (struct buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count;
+         buffer++)
+        if (buffer->readers == 0 && (!best || fits_better(bytes, buffer, best)))
+            best = buffer;
+    if (!best)
+        best = &plan->buffers[plan->buffer_count++];
+    /* A graph output counts as a reader that never comes, and so keeps its buffer. */
+    *best = (struct buffer){max_i64(best->bytes, bytes), (int)max_i64(value->use_count, 1)};
+    plan->buffer_of[value->id] = (size_t)(best - plan->buffers) + 1;
+}
+
+static struct frame empty_frame(const struct engine *engine) {
+    return (struct frame){NEW(engine->binding, struct array, engine->graph->value_count),
+                          NEW(engine->binding, struct array, engine->graph->output_count)};
+}
+
+static struct frame create_frame(const struct engine *engine) {
+    const struct graph *graph = engine->graph;
+    struct region *region = engine->binding;
+    struct frame_plan plan = {engine, empty_frame(engine),
+                              NEW(region, struct buffer, graph->value_count), 0,
+                              NEW(region, size_t, graph->value_count)};
+    for (int i = 0; i < graph->input_count; i++)
+        place(&plan, graph->inputs[i]);
+    for (const struct node *node = graph->first; node; node = node->next) {
+        for (int i = 0; i < node->output_count; i++)
+            place(&plan, node->outputs[i]);
+        for (int i = 0; i < node->input_count; i++) {
+            if (node->inputs[i]->data)
+                place(&plan, node->inputs[i]);
+            else
+                plan.buffers[plan.buffer_of[node->inputs[i]->id] - 1].readers--;
+        }
+    }
+    for (int i = 0; i < graph->output_count; i++)
+        if (graph->outputs[i].value->data)
+            place(&plan, graph->outputs[i].value);
+
+    void **memory = NEW(region, void *, plan.buffer_count);
+    for (size_t i = 0; i < plan.buffer_count; i++)
+        memory[i] = qrt_allocate(region, 1, (size_t)plan.buffers[i].bytes);
+    for (uint32_t id = 0; id < graph->value_count; id++)
+        if (plan.buffer_of[id])
+            plan.frame.arrays[id].data = memory[plan.buffer_of[id] - 1];
+    return plan.frame;
+}
+
+/* Binding. */
+
+static bool refuse_input(const struct graph *graph, const struct value *input,
+                         const struct array *array, qrt_error *error) {
+    return qrt_fail(error, "input '%s': expected %s %s, found %s %s", input->name,
+                    qrt_type_name(input->type), qrt_shape_name(graph, &input->shape),
+                    qrt_type_name(array->type),
+                    qrt_shape_text((int)array->shape.rank, array->shape.dims).text);
+}
+
+static bool read_symbols(struct engine *engine, const struct array *inputs, qrt_error *error) {
+    const struct graph *graph = engine->graph;
+    const struct dim_table *table = graph->dims;
+    for (uint32_t i = 0; i < table->symbol_count; i++)
+        engine->new_symbols[i] = table->symbols[i].min;
+    for (int i = 0; i < graph->input_count; i++) {
+        const struct value *input = graph->inputs[i];
+        if (inputs[i].type != input->type || (int)inputs[i].shape.rank != input->shape.rank)
+            return refuse_input(graph, input, &inputs[i], error);
+        for (int axis = 0; axis < input->shape.rank; axis++) {
+            const struct dim_entry *entry = &table->entries[input->shape.dims[axis]];
+            if (entry->op != DIM_SYMBOL)
+                continue;
+            const struct symbol *symbol = &table->symbols[entry->symbol];
+            int64_t size = inputs[i].shape.dims[axis];
+            if (size < symbol->min || size > symbol->max)
+                return qrt_fail(error,
+                                "input '%s': expected %s in %lld..%lld, found %lld; "
+                                "set its bounds with --dim",
+                                input->name, symbol->name, (long long)symbol->min,
+                                (long long)symbol->max, (long long)size);
+            engine->new_symbols[entry->symbol] = size;
+        }
+    }
+    return true;
+}
+
+static bool check_sizes(const struct engine *engine, const struct value *value, qrt_error *error) {
+    for (int axis = 0; axis < value->shape.rank; axis++)
+        if (engine->dims[value->shape.dims[axis]] < 0)
+            return qrt_fail(error, "the input is too small for node '%s'", value->producer->name);
+    return true;
+}
+
+static bool bind_layer(struct engine *engine, const struct node *node, qrt_error *error) {
+    struct layer_geometry geometry = qrt_layer_geometry(node, engine->dims);
+    struct layer_weights weights = {node->inputs[WEIGHTED_WEIGHTS]->data,
+                                    node->inputs[WEIGHTED_BIAS]->data};
+    if (geometry.batch * geometry.output[0] * geometry.output[1] > 0)
+        engine->layers[node->outputs[0]->id] = qrt_layer_create(engine->onednn, &geometry, weights);
+    return qrt_onednn_check(engine->onednn, error) ||
+           qrt_with_context(error, "node '%s'", node->name);
+}
+
+static bool rebind(struct engine *engine, qrt_error *error) {
+    const struct graph *graph = engine->graph;
+    const struct dim_table *table = graph->dims;
+    engine->bound = false;
+    qrt_region_clear(engine->binding);
+    memcpy(engine->symbols, engine->new_symbols, table->symbol_count * sizeof(int64_t));
+    engine->dims = NEW(engine->binding, int64_t, table->count);
+    if (!qrt_dims_evaluate(table->entries, table->count, engine->symbols, engine->dims))
+        return qrt_fail(error, "the model's sizes cannot be computed from these input shapes");
+
+    engine->onednn = qrt_onednn_create(engine->binding);
+    engine->layers = NEW(engine->binding, struct layer *, graph->value_count);
+    for (const struct node *node = graph->first; node; node = node->next) {
+        for (int i = 0; i < node->output_count; i++)
+            if (!check_sizes(engine, node->outputs[i], error))
+                return false;
+        if (node->op->rule == RULE_WEIGHTED && !bind_layer(engine, node, error))
+            return false;
+    }
+    engine->main = create_frame(engine);
+    engine->spare = (struct frame){0};
+    engine->bound = true;
+    return true;
+}
+
+static bool bind(struct engine *engine, const struct array *inputs, qrt_error *error) {
+    const struct graph *graph = engine->graph;
+    if (!read_symbols(engine, inputs, error))
+        return false;
+    bool same = engine->bound && memcmp(engine->symbols, engine->new_symbols,
+                                        graph->dims->symbol_count * sizeof(int64_t)) == 0;
+    if (!same && !rebind(engine, error))
+        return false;
+    for (int i = 0; i < graph->input_count; i++) {
+        const qrt_shape *shape = &engine->main.arrays[graph->inputs[i]->id].shape;
+        if (memcmp(shape->dims, inputs[i].shape.dims, shape->rank * sizeof(int64_t)) != 0)
+            return refuse_input(graph, graph->inputs[i], &inputs[i], error);
+    }
+    return true;
+}
+
+/* Running. */
+
+static void run_node(const struct engine *engine, const struct array *arrays,
+                     const struct node *node) {
+    struct array *inputs = engine->operands, *outputs = inputs + node->input_count;
+    for (int i = 0; i < node->input_count; i++)
+        inputs[i] = arrays[node->inputs[i]->id];
+    for (int i = 0; i < node->output_count; i++)
+        outputs[i] = arrays[node->outputs[i]->id];
+    const struct layer *layer = engine->layers[node->outputs[0]->id];
+    if (layer)
+        qrt_layer_run(layer, inputs[WEIGHTED_INPUT].data, outputs[0].data);
+    else
+        node->op->evaluate(&(struct evaluation){node, inputs, outputs, engine->dims});
+}
+
+static void show(const struct observer *observer, const struct frame *frame,
+                 const struct value *value) {
+    if (observer)
+        observer->on_value(observer->user, value, &frame->arrays[value->id]);
+}
+
+static const struct array *run_from(const struct engine *engine, const struct frame *frame,
+                                    const struct node *first, const struct observer *observer,
+                                    qrt_error *error) {
+    for (const struct node *node = first; node; node = node->next) {
+        run_node(engine, frame->arrays, node);
+        for (int i = 0; i < node->output_count; i++)
+            show(observer, frame, node->outputs[i]);
+    }
+    for (int i = 0; i < engine->graph->output_count; i++)
+        frame->outputs[i] = frame->arrays[engine->graph->outputs[i].value->id];
+    return qrt_onednn_check(engine->onednn, error) ? frame->outputs : NULL;
+}
+
+const struct array *qrt_engine_run(struct engine *engine, const struct array *inputs,
+                                   const struct observer *observer, qrt_error *error) {
+    const struct graph *graph = engine->graph;
+    if (!bind(engine, inputs, error))
+        return NULL;
+    for (int i = 0; i < graph->input_count; i++)
+        memcpy(engine->main.arrays[graph->inputs[i]->id].data, inputs[i].data,
+               (size_t)array_bytes(&inputs[i]));
+    for (int i = 0; i < graph->input_count; i++)
+        show(observer, &engine->main, graph->inputs[i]);
+    return run_from(engine, &engine->main, graph->first, observer, error);
+}
+
+const struct array *qrt_engine_fork(struct engine *engine, const struct value *value,
+                                    const float *contents, qrt_error *error) {
+    if (!engine->spare.arrays) {
+        engine->spare = create_frame(engine);
+        engine->fork = empty_frame(engine);
+    }
+    struct array *arrays = engine->fork.arrays;
+    memcpy(arrays, engine->main.arrays, engine->graph->value_count * sizeof *arrays);
+    arrays[value->id].data = (void *)contents;
+    const struct node *first = value->producer ? value->producer->next : engine->graph->first;
+    for (const struct node *node = first; node; node = node->next)
+        for (int i = 0; i < node->output_count; i++)
+            arrays[node->outputs[i]->id] = engine->spare.arrays[node->outputs[i]->id];
+    return run_from(engine, &engine->fork, first, NULL, error);
+}
+
+bool qrt_engine_try_weights(struct engine *engine, const struct value *value,
+                            struct layer_weights weights, float *contents, qrt_error *error) {
+    if (!engine->layers[value->id])
+        return true; /* The value is empty. */
+    qrt_region_clear(engine->trial);
+    struct onednn *onednn = qrt_onednn_create(engine->trial);
+    struct layer_geometry geometry = qrt_layer_geometry(value->producer, engine->dims);
+    const struct value *input = value->producer->inputs[WEIGHTED_INPUT];
+    qrt_layer_run(qrt_layer_create(onednn, &geometry, weights), engine->main.arrays[input->id].data,
+                  contents);
+    return qrt_onednn_check(onednn, error);
+}

@@ -1,0 +1,167 @@
+/* Streaming the samples through the engine and into the statistics. */
+#include "calib/observe/engine.h"
+#include "calib/observe/statistics.h"
+#include "runtime/tensor.h"
+
+#include <zlib.h>
+
+enum {
+    TILE_ROWS = 64, /* A tile's sums are floats, and its results are added as doubles. */
+    TILE_CHANNELS = 64,
+    CHUNK = 1024,
+    PARALLEL_ELEMENTS = 1 << 15,
+    MAX_NON_FINITE_WARNINGS = 5,
+};
+
+struct observation {
+    struct statistics *statistics;
+    struct engine *engine;
+    struct region *scratch;
+    uint32_t hash;                        /* The sample's. */
+    const struct value *first_non_finite; /* In this sample. */
+    int64_t non_finite_samples;
+};
+
+/* Zeros are spread over the bins below the first normal number: after a ReLU, half of the
+ * increments would otherwise wait for each other. */
+static void add_to_histogram(struct histogram *histogram, const float *data, int64_t count) {
+    for (int64_t start = 0; start < count; start += CHUNK) {
+        uint32_t bins[CHUNK], size = (uint32_t)min_i64(CHUNK, count - start);
+        memcpy(bins, data + start, size * sizeof *bins);
+        for (uint32_t i = 0; i < size; i++)
+            bins[i] = bins[i] >> HISTOGRAM_SHIFT | (bins[i] << 1 == 0 ? i % OCTAVE_BINS : 0);
+        for (uint32_t i = 0; i < size; i++)
+            histogram->counts[bins[i]]++;
+    }
+}
+
+static void add_tile(const struct tensor_statistics *tensor, const float *data, int64_t rows,
+                     int64_t first) {
+    int64_t width = min_i64(TILE_CHANNELS, tensor->channels - first);
+    float low[TILE_CHANNELS] = {0}, high[TILE_CHANNELS] = {0};
+    float sums[TILE_CHANNELS] = {0}, squares[TILE_CHANNELS] = {0};
+    int32_t nonzero[TILE_CHANNELS] = {0};
+    for (int64_t row = 0; row < rows; row++) {
+        float line[TILE_CHANNELS];
+        for (int64_t c = 0; c < width; c++)
+            line[c] = ordinary_part(data[row * tensor->channels + first + c]);
+        for (int64_t c = 0; c < width; c++) {
+            float x = line[c];
+            low[c] = x < low[c] ? x : low[c];
+            high[c] = x > high[c] ? x : high[c];
+            sums[c] += x;
+            squares[c] += x * x;
+            nonzero[c] += x != 0;
+        }
+    }
+    for (int64_t c = 0, channel = first; c < width; c++, channel++) {
+        tensor->low[channel] = low[c] < tensor->low[channel] ? low[c] : tensor->low[channel];
+        tensor->high[channel] = high[c] > tensor->high[channel] ? high[c] : tensor->high[channel];
+        tensor->sums[channel] += sums[c];
+        tensor->squares[channel] += squares[c];
+        tensor->nonzero[channel] += nonzero[c];
+    }
+}
+
+static void add_to_channels(const struct tensor_statistics *tensor, const float *data,
+                            int64_t count) {
+    int64_t rows = count / tensor->channels;
+    for (int64_t row = 0; row < rows; row += TILE_ROWS)
+        for (int64_t first = 0; first < tensor->channels; first += TILE_CHANNELS)
+            add_tile(tensor, data + row * tensor->channels, min_i64(TILE_ROWS, rows - row), first);
+}
+
+static void add_tensor(struct observation *observation, const struct value *value,
+                       const struct array *array) {
+    const struct tensor_statistics *tensor = observation->statistics->tensors[value->id];
+    int64_t count = qrt_array_elements(array);
+    int64_t before = histogram_count(tensor->histogram, FIRST_NON_FINITE_BIN, SIDE_BINS);
+#pragma omp parallel sections if (count >= PARALLEL_ELEMENTS)
+    {
+#pragma omp section
+        add_to_histogram(tensor->histogram, array->data, count);
+#pragma omp section
+        add_to_channels(tensor, array->data, count);
+    }
+    if (!observation->first_non_finite &&
+        histogram_count(tensor->histogram, FIRST_NON_FINITE_BIN, SIDE_BINS) > before)
+        observation->first_non_finite = value;
+}
+
+static void on_value(void *user, const struct value *value, const struct array *array) {
+    struct observation *observation = user;
+    if (observation->statistics->tensors[value->id])
+        add_tensor(observation, value, array);
+    for (int i = 0; i < value->use_count; i++) {
+        const struct node *node = value->uses[i].node;
+        if (!node || node->op->rule != RULE_WEIGHTED || value->uses[i].index != WEIGHTED_INPUT)
+            continue;
+        struct patch_source source = {
+            qrt_layer_geometry(node, qrt_engine_dims(observation->engine)), array->data,
+            observation->hash};
+        qrt_patches_add(observation->statistics->layers[node->outputs[0]->id], &source,
+                        observation->scratch);
+        qrt_region_clear(observation->scratch);
+    }
+}
+
+/* Every random choice follows from a sample's contents, so the order of samples does not count. */
+static uint32_t hash_sample(const struct sample *sample, int input_count, uint64_t seed) {
+    uLong hash = crc32_z(0, (const Bytef *)&seed, sizeof seed);
+    for (const struct array *input = sample->inputs; input < sample->inputs + input_count; input++)
+        hash = crc32_z(hash, input->data,
+                       (size_t)(qrt_array_elements(input) * qrt_type_bytes(input->type)));
+    return (uint32_t)hash;
+}
+
+static bool observe_sample(struct observation *observation, const struct sample *sample,
+                           struct reporter *reporter, qrt_error *error) {
+    observation->first_non_finite = NULL;
+    if (!qrt_engine_run(observation->engine, sample->inputs,
+                        &(struct observer){on_value, observation}, error))
+        return qrt_with_context(error, "sample '%s'", sample->name);
+    observation->statistics->samples++;
+    qrt_statistics_offer(observation->statistics, observation->hash, sample->inputs);
+    if (observation->first_non_finite &&
+        ++observation->non_finite_samples <= MAX_NON_FINITE_WARNINGS)
+        qrt_warn(reporter,
+                 "sample '%s': tensor '%s' holds NaN or infinity; the ranges use the finite values "
+                 "alone; check the sample and its preprocessing",
+                 sample->name, observation->first_non_finite->name);
+    return true;
+}
+
+static bool observe_all(struct observation *observation, const struct samples *samples,
+                        uint64_t seed, struct reporter *reporter, qrt_error *error) {
+    struct region *region = qrt_region_child(observation->statistics->region);
+    for (int64_t i = 0; i < samples->count; i++) {
+        struct sample sample = {0};
+        if (!qrt_progress(reporter, "calibrating", i, samples->count, error) ||
+            !samples->read(samples, i, region, &sample, error))
+            return false;
+        if (!sample.skipped) {
+            observation->hash =
+                hash_sample(&sample, observation->statistics->graph->input_count, seed);
+            if (!observe_sample(observation, &sample, reporter, error))
+                return false;
+        }
+        qrt_region_clear(region);
+    }
+    return qrt_progress(reporter, "calibrating", samples->count, samples->count, error);
+}
+
+bool qrt_observe(struct statistics *statistics, const struct samples *samples,
+                 const struct settings *settings, struct reporter *reporter, qrt_error *error) {
+    struct region *region = qrt_region_child(statistics->region);
+    struct observation observation = {
+        .statistics = statistics,
+        .engine = qrt_engine_create(region, statistics->graph, settings->threads),
+        .scratch = qrt_region_child(region),
+    };
+    bool done = observe_all(&observation, samples, settings->seed, reporter, error);
+    qrt_region_clear(region);
+    if (done && observation.non_finite_samples > MAX_NON_FINITE_WARNINGS)
+        qrt_warn(reporter, "%lld of the %lld samples gave NaN or infinity; check the data",
+                 (long long)observation.non_finite_samples, (long long)samples->count);
+    return done;
+}

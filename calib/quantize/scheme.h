@@ -1,0 +1,54 @@
+/* A scheme: how each value of a float graph is to be stored, as a table beside the graph. */
+#ifndef QRT_CALIB_QUANTIZE_SCHEME_H
+#define QRT_CALIB_QUANTIZE_SCHEME_H
+
+#include "calib/ops/op.h"
+#include "calib/quantize/quantize.h"
+
+/* What measuring has found that 8 bits cannot hold. */
+struct need {
+    bool wide_value;   /* The value is never rounded. */
+    bool wide_weights; /* Its producer stays in float. */
+};
+
+struct storage {
+    enum precision precision; /* Of its producer. */
+    bool written_u8;
+    bool read_u8; /* By at least one node. */
+    /* For a value that is written or read as u8. */
+    const struct quantization *grid;
+    enum range_method method;
+    bool rounded; /* It loses something to its grid, even after fusion. */
+};
+
+struct scheme {
+    struct region *region;
+    const struct statistics *statistics;
+    const struct settings *settings;
+    const struct value **activations; /* In running order. */
+    size_t activation_count;
+    /* By value id. */
+    const struct need *needs;
+    const struct override *overrides; /* May be NULL. */
+    struct storage *values;
+};
+
+/* Fills in `activations`, and each value's `precision`, `written_u8` and `read_u8`. */
+void qrt_choose_precisions(struct scheme *scheme);
+
+/* Then fills in the rest. */
+void qrt_choose_grids(struct scheme *scheme);
+
+/* Whether the settings force a node into int8. */
+bool qrt_is_forced(const struct settings *settings, const struct node *node);
+
+/* False for NULL, which stands for a graph output. */
+static inline bool runs_in_int8(const struct scheme *scheme, const struct node *node) {
+    return node && scheme->values[node->outputs[0]->id].precision == PRECISION_INT8;
+}
+
+static inline struct override override_of(const struct scheme *scheme, const struct value *value) {
+    return scheme->overrides ? scheme->overrides[value->id] : (struct override){0};
+}
+
+#endif
