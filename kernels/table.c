@@ -8,6 +8,7 @@
 #include "kernels/gemm/gemm.h"
 #include "kernels/lookup/lookup.h"
 #include "kernels/unary/unary.h"
+#include "kernels/winograd/winograd.h"
 
 const struct kernel_path qrt_kernel_paths[] = {
     {
@@ -21,6 +22,7 @@ const struct kernel_path qrt_kernel_paths[] = {
         .kernels.binary = &qrt_binary_scalar,
         .kernels.unary = &qrt_unary_scalar,
         .kernels.copy = &qrt_copy_scalar,
+        .kernels.winograd = &qrt_winograd_scalar,
     },
 #if defined(__x86_64__)
     {
@@ -33,6 +35,7 @@ const struct kernel_path qrt_kernel_paths[] = {
         .kernels.affine = &qrt_affine_avx2,
         .kernels.binary = &qrt_binary_avx2,
         .kernels.unary = &qrt_unary_avx2,
+        .kernels.winograd = &qrt_winograd_avx2,
     },
     {
         .name = "avxvnni",

@@ -5,10 +5,7 @@
 #include "kernels/avx2.h"
 #include "kernels/gemm/gemm.h"
 
-#ifndef RS
-#define RS 2
-#endif
-enum { ROW_STEP = RS }; /* Two rows of a panel fill a register with bytes. */
+enum { ROW_STEP = 2 }; /* Two rows of a panel fill a register with bytes. */
 
 /* Some rows of one panel. After an odd count, the sums and addresses repeat the last row. */
 struct gemm_sums {

@@ -12,6 +12,7 @@ enum {
 
     EPILOGUE_DEPTH = 12,       /* An output costs about as much as this many multiply-adds. */
     FETCH_BYTES_PER_CYCLE = 8, /* From another core's cache, or from L3. */
+    SHARED_LINE_CYCLES = 32,
     MAX_BLOCK_ROWS = 1024,
 };
 
@@ -111,7 +112,8 @@ static bool check_constants(const struct step *step, qrt_error *error) {
 
 /* Binding */
 
-struct gemm_strides qrt_conv_strides(const struct tensor *image) {
+/* Zeros for an absent operand. */
+static struct gemm_strides strides_of(const struct tensor *image) {
     if (!image)
         return (struct gemm_strides){0};
     int64_t bytes = qrt_type_bytes(image->type);
@@ -140,7 +142,7 @@ static struct gemm describe(const struct step *step) {
     const struct conv_params *params = step->params;
     const struct window *window = &params->window;
     const struct tensor *output = step->outputs[0];
-    struct gemm_strides input = qrt_conv_strides(step->inputs[CONV_INPUT]);
+    struct gemm_strides input = strides_of(step->inputs[CONV_INPUT]);
     struct gemm gemm = {
         .shape = group_shape(step),
         .bound = (int)params->weight_bound,
@@ -151,12 +153,11 @@ static struct gemm describe(const struct step *step) {
         .tap_pixel = input.pixel * window->dilation[1],
         .input_strides = {input.image, input.line * window->stride[0],
                           input.pixel * window->stride[1]},
-        .residual_strides = qrt_conv_strides(step->inputs[CONV_RESIDUAL]),
-        .output_strides = qrt_conv_strides(output),
+        .residual_strides = strides_of(step->inputs[CONV_RESIDUAL]),
+        .output_strides = strides_of(output),
         .float_output = output->type == QRT_F32,
         .clamp = params->clamp,
     };
-    collapse_axes(&gemm, output->shape[0]);
     return gemm;
 }
 
@@ -183,15 +184,19 @@ static double largest_task_cycles(const struct step *step, struct conv_cut cut) 
     int64_t rows = divide_up(cut.row_units, cut.row_parts) * kernels->tile_rows;
     int64_t columns = divide_up(cut.column_units, cut.column_parts) * kernels->tile_columns;
     double fetched = ((double)rows + (double)(columns * shape.taps)) * (double)shape.depth;
-    /* Tasks that cut a row's outputs within a cache line fight over it. */
-    if (cut.column_parts > 1 && columns % CACHE_LINE != 0)
-        fetched += (double)rows * 4 * CACHE_LINE;
-    return product_cycles(step, rows, columns) + fetched / FETCH_BYTES_PER_CYCLE;
+    return product_cycles(step, rows, columns) + fetched / FETCH_BYTES_PER_CYCLE +
+           qrt_conv_sharing_cycles(cut, rows, kernels->tile_columns);
 }
 
-struct conv_cut qrt_conv_cut(const struct step *step, struct conv_cut cut, double cycles,
+double qrt_conv_sharing_cycles(struct conv_cut cut, int64_t rows, int64_t unit_columns) {
+    bool whole_lines = cut.column_units * unit_columns % (cut.column_parts * CACHE_LINE) == 0;
+    return cut.column_parts == 1 || whole_lines ? 0 : (double)rows * SHARED_LINE_CYCLES;
+}
+
+struct conv_cut qrt_conv_cut(const struct step *step, struct conv_cut cut,
                              double (*task_cycles)(const struct step *, struct conv_cut)) {
     int64_t threads = step->machine->threads;
+    double cycles = task_cycles(step, cut);
     int64_t most = qrt_step_task_count(step, cut.row_units * cut.column_units,
                                        cycles < INT32_MAX ? (int64_t)cycles : INT32_MAX);
     struct conv_cut best = cut;
@@ -214,35 +219,38 @@ struct conv_cut qrt_conv_cut(const struct step *step, struct conv_cut cut, doubl
 
 /* A block's inputs are read again for each panel, so they stay in L2 with its outputs, while the
  * weights stream past. */
-static int64_t choose_block_rows(const struct step *step) {
+static int64_t choose_block_units(const struct step *step) {
     const struct conv_state *state = step->state;
     const struct gemm *gemm = &state->gemm;
     int64_t tile_rows = step->machine->kernels.gemm->tile_rows;
     int64_t input = min_i64(max_i64(gemm->input_strides.pixel, 1), gemm->shape.depth * 4);
     int64_t output = divide_up(gemm->shape.columns, state->cut.column_parts);
     int64_t rows = min_i64(step->machine->l2_bytes / 2 / (input + output), MAX_BLOCK_ROWS);
-    return min_i64(max_i64(rows / tile_rows, 1), state->cut.row_units) * tile_rows;
+    return min_i64(max_i64(rows / tile_rows, 1), state->cut.row_units);
 }
 
 static void bind_direct(struct step *step) {
     const struct conv_params *params = step->params;
     const struct gemm_kernels *kernels = step->machine->kernels.gemm;
     struct conv_state *state = step->state;
-    struct conv_cut units = {
+    collapse_axes(&state->gemm, step->outputs[0]->shape[0]);
+    struct conv_cut whole = {
+        .row_parts = 1,
+        .column_parts = 1,
         .row_units = divide_up(state->rows, kernels->tile_rows),
         .column_units =
             params->groups * divide_up(state->gemm.shape.columns, kernels->tile_columns),
     };
-    state->cut = qrt_conv_cut(step, units, qrt_conv_direct_cycles(step), largest_task_cycles);
-    state->block_rows = choose_block_rows(step);
+    state->cut = qrt_conv_cut(step, whole, largest_task_cycles);
+    state->block_units = choose_block_units(step);
 
     /* Scratch: the kernel's, then the sums of a block's rows. */
-    int64_t bytes = 0;
+    int64_t rows = state->block_units * kernels->tile_rows, bytes = 0;
     if (kernels->scratch_bytes)
-        bytes = round_up(kernels->scratch_bytes(&state->gemm, state->block_rows), CACHE_LINE);
+        bytes = round_up(kernels->scratch_bytes(&state->gemm, rows), CACHE_LINE);
     state->row_sums_offset = bytes;
     if (step->inputs[CONV_WEIGHT_ZEROS])
-        bytes += state->block_rows * (int64_t)sizeof(int32_t);
+        bytes += rows * (int64_t)sizeof(int32_t);
     step->scratch_bytes = bytes;
     step->variant = kernels->name;
 }
@@ -260,7 +268,11 @@ static bool bind(struct step *step, qrt_error *error) {
                                state->gemm.shape.taps * state->gemm.shape.depth, &step->macs))
         return qrt_fail(error, "a %s output takes too many multiply-adds",
                         qrt_shape_text(4, output->shape).text);
-    bind_direct(step);
+    state->winograd = qrt_winograd_pays(step);
+    if (state->winograd)
+        qrt_winograd_bind(step);
+    else
+        bind_direct(step);
     step->task_count = state->cut.row_parts * state->cut.column_parts;
     return true;
 }
@@ -309,10 +321,12 @@ void qrt_conv_apply_table(const struct step *step, const struct gemm *gemm,
 }
 
 /* `units` count tiles of columns through all the groups. */
-static void run_rows(const struct step *step, struct gemm_block block, struct range units,
-                     uint8_t *scratch) {
+static void run_direct(const struct step *step, struct range rows, struct range units,
+                       uint8_t *scratch) {
     const struct conv_state *state = step->state;
     const struct gemm_kernels *kernels = step->machine->kernels.gemm;
+    struct gemm_block block = {.first_row = rows.begin * kernels->tile_rows};
+    block.rows = min_i64(rows.end * kernels->tile_rows, state->rows) - block.first_row;
     int64_t columns = state->gemm.shape.columns;
     int64_t group_units = divide_up(columns, kernels->tile_columns);
     for (int64_t group = units.begin / group_units; group * group_units < units.end; group++) {
@@ -337,14 +351,14 @@ static void run(const struct step *step, int64_t task, void *scratch) {
     struct range rows = range_part(cut.row_units, cut.row_parts, task / cut.column_parts);
     struct range columns = range_part(cut.column_units, cut.column_parts, task % cut.column_parts);
 
-    int64_t tile_rows = step->machine->kernels.gemm->tile_rows;
-    int64_t tiles = rows.end - rows.begin;
-    int64_t block_rows =
-        divide_up(tiles, divide_up(tiles * tile_rows, state->block_rows)) * tile_rows;
-    int64_t end = min_i64(rows.end * tile_rows, state->rows);
-    for (int64_t row = rows.begin * tile_rows; row < end; row += block_rows) {
-        struct gemm_block block = {.first_row = row, .rows = min_i64(block_rows, end - row)};
-        run_rows(step, block, columns, scratch);
+    int64_t blocks = divide_up(rows.end - rows.begin, state->block_units);
+    for (int64_t index = 0; index < blocks; index++) {
+        struct range part = range_part(rows.end - rows.begin, blocks, index);
+        part = (struct range){rows.begin + part.begin, rows.begin + part.end};
+        if (state->winograd)
+            qrt_winograd_run(step, part, columns, scratch);
+        else
+            run_direct(step, part, columns, scratch);
     }
 }
 
@@ -358,4 +372,6 @@ const struct step_kind qrt_step_conv = {
     .bind = bind,
     .check_constants = check_constants,
     .run = run,
+    .offer = qrt_winograd_offer,
+    .prepare = qrt_winograd_prepare,
 };

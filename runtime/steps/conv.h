@@ -15,18 +15,19 @@ struct conv_state {
     struct gemm gemm; /* Of any one group, without its pointers. */
     int64_t rows;
     struct conv_cut cut;
-    int64_t block_rows;
+    int64_t block_units;     /* The most row units in one call of a kernel. */
     int64_t row_sums_offset; /* In the scratch. */
+    bool winograd;
 };
-
-/* Zeros for an absent operand. */
-struct gemm_strides qrt_conv_strides(const struct tensor *image);
 
 double qrt_conv_direct_cycles(const struct step *step);
 
-/* Chooses the parts of `cut` that finish soonest. All its work takes about `cycles`, and
- * `task_cycles` estimates the largest task of a candidate. */
-struct conv_cut qrt_conv_cut(const struct step *step, struct conv_cut cut, double cycles,
+/* What a task of `rows` loses where its neighbours write to the same cache lines. */
+double qrt_conv_sharing_cycles(struct conv_cut cut, int64_t rows, int64_t unit_columns);
+
+/* Takes the work as one task, and returns the cut that finishes soonest. `task_cycles` estimates
+ * the largest task of a candidate. */
+struct conv_cut qrt_conv_cut(const struct step *step, struct conv_cut cut,
                              double (*task_cycles)(const struct step *, struct conv_cut));
 
 /* The state's gemm, with the pointers of one group. */
@@ -34,5 +35,13 @@ struct gemm qrt_conv_group(const struct step *step, int64_t group);
 
 void qrt_conv_apply_table(const struct step *step, const struct gemm *gemm,
                           const struct gemm_block *block);
+
+/* The Winograd driver. Its row units are tiles, and its column units panels. */
+struct derived_weights qrt_winograd_offer(const struct step *step);
+void qrt_winograd_prepare(const struct step *step, void *memory);
+bool qrt_winograd_pays(const struct step *step);
+void qrt_winograd_bind(struct step *step);
+void qrt_winograd_run(const struct step *step, struct range tiles, struct range panels,
+                      void *scratch);
 
 #endif

@@ -5,11 +5,6 @@
 
 #include <string.h>
 
-static void fill(const struct tensor *tensor, uint8_t value) {
-    for (int64_t i = 0; i < qrt_tensor_elements(tensor); i++)
-        *(uint8_t *)element_at(tensor, i) = value;
-}
-
 static void draw_window(struct random *random, struct conv_recipe *recipe) {
     struct window *window = &recipe->params.window;
     for (int axis = 0; axis < 2; axis++) {
@@ -45,7 +40,7 @@ bool check_conv(struct trial *trial) {
     struct conv_case conv;
     conv_build(trial, &recipe, &conv);
     if (recipe.worst_weights && random_one_in(random, 2))
-        fill(conv.step.inputs[CONV_INPUT], UINT8_MAX);
+        conv_fill_input(&conv, UINT8_MAX);
     return conv_verify(trial, &conv, false);
 }
 
@@ -64,7 +59,7 @@ static void build_dot_product(struct trial *trial, int64_t depth, uint32_t bound
     conv_build(trial, &recipe, conv);
     conv->params.clamp = (struct clamp){-INFINITY, INFINITY};
     conv->constants[0] = (struct channel_block){.scale = {1}};
-    fill(conv->step.inputs[CONV_INPUT], UINT8_MAX);
+    conv_fill_input(conv, UINT8_MAX);
     memset(conv->weights, weight, (size_t)depth);
     conv_pack(conv);
 }

@@ -142,6 +142,12 @@ void conv_build(struct trial *trial, const struct conv_recipe *recipe, struct co
         conv->step.inputs[CONV_RESIDUAL] = trial_tensor(trial, QRT_U8, STRIDED | SLACK, 4, shape);
 }
 
+void conv_fill_input(const struct conv_case *conv, uint8_t value) {
+    const struct tensor *input = conv->step.inputs[CONV_INPUT];
+    for (int64_t i = 0; i < qrt_tensor_elements(input); i++)
+        *(uint8_t *)element_at(input, i) = value;
+}
+
 /* `at` is an output's image, line, pixel and channel. */
 static float expect_value(const struct conv_case *conv, const int64_t at[4], int64_t row) {
     const struct tensor *const *inputs = conv->step.inputs;

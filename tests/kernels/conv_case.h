@@ -32,6 +32,8 @@ struct conv_recipe conv_draw_recipe(struct trial *trial);
 
 void conv_build(struct trial *trial, const struct conv_recipe *recipe, struct conv_case *conv);
 
+void conv_fill_input(const struct conv_case *conv, uint8_t value);
+
 /* Packs `weights` into the step's operand again, after a change to them. */
 void conv_pack(const struct conv_case *conv);
 

@@ -15,7 +15,9 @@
     X(conv, gemm, 300)                                                                             \
     X(conv_limits, gemm, 1)                                                                        \
     X(conv_false_bound, gemm, 30)                                                                  \
-    X(gemm_rows, gemm, 30)
+    X(gemm_rows, gemm, 30)                                                                         \
+    X(winograd, winograd, 40)                                                                      \
+    X(winograd_limit, winograd, 2)
 
 /* One case on one path. Its memory is released when the check returns. */
 struct trial {
