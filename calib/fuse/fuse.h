@@ -8,4 +8,7 @@
 /* Works on quantized and float graphs alike. A value that is fused away is never rounded. */
 void qrt_fuse(struct graph *graph, const struct settings *settings);
 
+/* The node that fusion would move `add` into, or NULL. */
+struct node *qrt_residual_host(const struct graph *graph, const struct node *add);
+
 #endif

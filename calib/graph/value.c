@@ -73,10 +73,3 @@ int64_t qrt_array_elements(const struct array *array) {
 struct array qrt_array_create(struct region *region, qrt_type type, qrt_shape shape) {
     return (struct array){type, shape, qrt_allocate(region, 1, qrt_tensor_bytes(type, &shape))};
 }
-
-float qrt_largest_scale(const struct quantization *quantization) {
-    float largest = 0;
-    for (int64_t c = 0; c < quantization->count; c++)
-        largest = fmaxf(largest, quantization->scales[c]);
-    return largest;
-}

@@ -4,8 +4,9 @@
 
 #include "calib/graph/graph.h"
 
-/* How an op runs in int8. In a quantized graph each node has its activations all f32, or all u8;
- * the exceptions are RULE_WEIGHTED and RULE_CONVERTS. Constants other than weights stay f32. */
+/* How an op runs in int8. In a quantized, unfused graph each node has its activations all f32, or
+ * all u8; the exceptions are RULE_WEIGHTED and RULE_CONVERTS. Constants other than weights stay
+ * f32. */
 enum quantization_rule {
     RULE_FLOAT,    /* It has no int8 form. */
     RULE_WEIGHTED, /* u8 times s8 weights; writes u8 or, unless it is depthwise, f32. */
@@ -16,7 +17,13 @@ enum quantization_rule {
 };
 
 /* What fusion may move into a node. */
-enum epilogue_part { TAKES_CLAMP = 1 << 0, TAKES_RESIDUAL = 1 << 1, TAKES_TABLE = 1 << 2 };
+enum epilogue_part {
+    TAKES_CLAMP = 1 << 0,
+    TAKES_RESIDUAL = 1 << 1,
+    TAKES_TABLE = 1 << 2,
+    READS_EITHER = 1 << 3,  /* u8 or f32, whatever it writes. */
+    WRITES_EITHER = 1 << 4, /* u8 or f32, whatever it reads. */
+};
 
 /* A weighted op's inputs are its activation, its weights and its f32 bias [outputs]. The weights
  * are [outputs][taps][depth] in memory, and weight i of an output reads channel i % channels of its

@@ -83,6 +83,12 @@ struct lookup_attributes {
     uint8_t table[256];
 };
 
+/* Whether a node maps u8 to u8 by one function, with one grid on each side. */
+bool qrt_fits_table(const struct node *node);
+
+/* The table of a chain of such nodes, each the sole consumer of the one before. */
+struct lookup_attributes qrt_chain_table(const struct node *first, const struct node *last);
+
 /* softmax(x) and concat(a, b, ...) */
 struct axis_attributes {
     int axis;

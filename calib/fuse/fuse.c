@@ -1,0 +1,149 @@
+#include "calib/fuse/fuse.h"
+
+#include "calib/graph/quantization.h"
+#include "calib/ops/ops.h"
+
+static unsigned parts_of(const struct graph *graph, const struct node *node) {
+    return node && node->op->epilogue_parts ? node->op->epilogue_parts(graph, node) : 0;
+}
+
+/* The producer of `value`, if it can take `part` and nothing else needs the value. Nothing can
+ * follow a table. */
+static struct node *host_of(const struct graph *graph, const struct value *value, unsigned part) {
+    struct node *host = value->producer;
+    bool open = value->use_count == 1 && (parts_of(graph, host) & part) && !host->epilogue.table;
+    return open ? host : NULL;
+}
+
+static bool has_clamp(const struct node *node) {
+    return node->epilogue.clamp.low != -INFINITY || node->epilogue.clamp.high != INFINITY;
+}
+
+/* Makes `host` write what `guest`, the sole consumer of its output, wrote. */
+static void absorb(struct graph *graph, struct node *host, struct node *guest) {
+    struct value *result = host->outputs[0];
+    result->type = guest->outputs[0]->type;
+    result->quantization = guest->outputs[0]->quantization;
+    qrt_graph_replace(graph, guest->outputs[0], result);
+    qrt_graph_remove(graph, guest);
+}
+
+/* Whether `host` can write `result`'s storage with `clamp`. */
+static bool can_write(const struct graph *graph, const struct node *host,
+                      const struct value *result, struct clamp clamp) {
+    bool by_channel = host->op->takes_channel_scales && host->op->takes_channel_scales(graph, host);
+    struct clamp stored;
+    return (result->type == host->outputs[0]->type || (parts_of(graph, host) & WRITES_EITHER)) &&
+           (grid_count(result->quantization) == 1 || by_channel) &&
+           qrt_stored_clamp(result->quantization, clamp, &stored);
+}
+
+struct node *qrt_residual_host(const struct graph *graph, const struct node *add) {
+    if (add->op != &qrt_op_binary ||
+        ((const struct binary_attributes *)add->attributes)->function != BINARY_ADD ||
+        !qrt_shapes_equal(&add->inputs[0]->shape, &add->inputs[1]->shape))
+        return NULL;
+    struct node *hosts[2];
+    for (int side = 0; side < 2; side++) {
+        struct node *host = host_of(graph, add->inputs[side], TAKES_RESIDUAL);
+        bool fits = host && !host->epilogue.has_residual && !has_clamp(host) &&
+                    add->inputs[1 - side]->type == host->inputs[0]->type;
+        hosts[side] = fits ? host : NULL;
+    }
+    if (!hosts[0] || !hosts[1])
+        return hosts[0] ? hosts[0] : hosts[1];
+    /* The later one: it moves down to the add, and so keeps its input alive the least. */
+    struct node *later = add->previous;
+    while (later != hosts[0] && later != hosts[1])
+        later = later->previous;
+    return later;
+}
+
+static void fuse_residual(struct graph *graph, struct node *add) {
+    struct node *host = qrt_residual_host(graph, add);
+    if (!host)
+        return;
+    qrt_graph_move(graph, host, add);
+    qrt_node_append_input(graph, host, add->inputs[add->inputs[0] == host->outputs[0]]);
+    host->epilogue.has_residual = true;
+    absorb(graph, host, add);
+}
+
+static void fuse_clamp(struct graph *graph, struct node *node) {
+    struct node *host =
+        node->op == &qrt_op_clamp ? host_of(graph, node->inputs[0], TAKES_CLAMP) : NULL;
+    if (!host)
+        return;
+    struct clamp outer = *(const struct clamp *)node->attributes;
+    struct clamp both = {clamp_float(host->epilogue.clamp.low, outer),
+                         clamp_float(host->epilogue.clamp.high, outer)};
+    if (!can_write(graph, host, node->outputs[0], both))
+        return;
+    host->epilogue.clamp = both;
+    absorb(graph, host, node);
+}
+
+/* Ends a chain at its last node, so that the walk over the graph stays valid. */
+static void fuse_table(struct graph *graph, struct node *last) {
+    const struct node *next = qrt_sole_consumer(last->outputs[0]);
+    if (!qrt_fits_table(last) || (next && qrt_fits_table(next)))
+        return;
+    struct node *first = last;
+    while (first->inputs[0]->use_count == 1 && first->inputs[0]->producer &&
+           qrt_fits_table(first->inputs[0]->producer))
+        first = first->inputs[0]->producer;
+    if (first == last && parts_of(graph, last))
+        return; /* A lone clamp or affine is cheaper than a table. */
+
+    struct lookup_attributes lookup = qrt_chain_table(first, last);
+    struct value *input = first->inputs[0];
+    struct node *host = host_of(graph, input, TAKES_TABLE);
+    if (host) {
+        host->epilogue.table = qrt_duplicate(graph->region, lookup.table, sizeof lookup.table);
+        host->epilogue.table_input = input->quantization;
+        absorb(graph, host, last);
+    } else {
+        last->op = &qrt_op_lookup;
+        last->attributes = qrt_duplicate(graph->region, &lookup, sizeof lookup);
+        qrt_node_set_input(graph, last, 0, input);
+    }
+}
+
+/* A conversion goes into its producer, or else a dequantization into its consumers. */
+static void fuse_convert(struct graph *graph, struct node *node) {
+    if (node->op != &qrt_op_convert)
+        return;
+    struct value *input = node->inputs[0];
+    struct value *output = node->outputs[0];
+    struct node *host = host_of(graph, input, WRITES_EITHER);
+    if (host && can_write(graph, host, output, host->epilogue.clamp)) {
+        absorb(graph, host, node);
+        return;
+    }
+    for (int i = output->use_count - 1; i >= 0 && output->type == QRT_F32; i--) {
+        struct use use = output->uses[i];
+        if ((parts_of(graph, use.node) & READS_EITHER) &&
+            (grid_count(input->quantization) == 1 || use.node->op->takes_channel_scales))
+            qrt_node_set_input(graph, use.node, use.index, input);
+    }
+}
+
+void qrt_fuse(struct graph *graph, const struct settings *settings) {
+    /* In the order of an epilogue. */
+    static const struct {
+        enum pass pass;
+        void (*visit)(struct graph *graph, struct node *node);
+    } passes[] = {
+        {PASS_FUSE_RESIDUALS, fuse_residual},
+        {PASS_FUSE_CLAMPS, fuse_clamp},
+        {PASS_FUSE_TABLES, fuse_table},
+        {PASS_FUSE_CONVERTS, fuse_convert},
+    };
+    for (size_t i = 0; i < COUNT_OF(passes); i++) {
+        if (settings->disabled[passes[i].pass])
+            continue;
+        for (struct node *node = graph->first; node; node = node->next)
+            passes[i].visit(graph, node);
+        qrt_graph_prune(graph);
+    }
+}

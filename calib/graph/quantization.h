@@ -1,0 +1,31 @@
+/* Arithmetic on grids. A NULL quantization means that the stored values are the real ones. */
+#ifndef QRT_CALIB_GRAPH_QUANTIZATION_H
+#define QRT_CALIB_GRAPH_QUANTIZATION_H
+
+#include "calib/graph/graph.h"
+#include "runtime/steps/params.h"
+
+#define NO_CLAMP ((struct clamp){-INFINITY, INFINITY})
+
+static inline int64_t grid_count(const struct quantization *quantization) {
+    return quantization ? quantization->count : 1;
+}
+
+struct grid qrt_channel_grid(const struct quantization *quantization, int64_t channel);
+
+/* The grids of `count` channels from `first`. */
+const struct quantization *qrt_quantization_part(struct region *region,
+                                                 const struct quantization *whole, int64_t first,
+                                                 int64_t count);
+
+/* Whether every channel has the same grid in both. */
+bool qrt_quantizations_equal(const struct quantization *a, const struct quantization *b);
+
+/* The u8 nearest to `real`. */
+uint8_t qrt_quantize_value(struct grid grid, float real);
+
+/* A clamp on real values, in stored units. False if the channels need different ones. */
+bool qrt_stored_clamp(const struct quantization *quantization, struct clamp real,
+                      struct clamp *stored);
+
+#endif

@@ -1,0 +1,123 @@
+/* Elementwise arithmetic on two tensors, with broadcasting. */
+#include "calib/ops/common.h"
+#include "calib/pack/transfer.h"
+
+static bool infer(struct graph *graph, struct node *node, qrt_error *error) {
+    if (!qrt_infer_inputs(graph, node, 2, -1, error) || !qrt_infer_real(node->inputs[1], error))
+        return false;
+    const struct shape *left = &node->inputs[0]->shape;
+    const struct shape *right = &node->inputs[1]->shape;
+    struct shape shape = *left;
+    bool fits = left->rank == right->rank;
+    for (int axis = 0; fits && axis < shape.rank; axis++) {
+        dim_id a = left->dims[axis];
+        dim_id b = right->dims[axis];
+        /* Sizes that vary may be equal without being one expression. Binding checks those. */
+        fits = a == b || a == DIM_ONE || b == DIM_ONE || !qrt_dim_is_constant(graph->dims, a) ||
+               !qrt_dim_is_constant(graph->dims, b);
+        shape.dims[axis] = a == DIM_ONE ? b : a;
+    }
+    if (!fits)
+        return qrt_fail(error, "%s and %s do not broadcast together", qrt_shape_name(graph, left),
+                        qrt_shape_name(graph, right));
+    return qrt_infer_output(node, &shape);
+}
+
+static inline float apply(enum binary_function function, float left, float right) {
+    switch (function) {
+    case BINARY_ADD:
+        return left + right;
+    case BINARY_SUBTRACT:
+        return left - right;
+    case BINARY_MULTIPLY:
+        return left * right;
+    case BINARY_DIVIDE:
+        return left / right;
+    case BINARY_MIN:
+        return left < right ? left : right;
+    case BINARY_MAX:
+        return left > right ? left : right;
+    case BINARY_PRELU:
+        return left < 0 ? left * right : left;
+    case BINARY_FUNCTION_COUNT:
+        break;
+    }
+    return NAN;
+}
+
+/* The start of an input's row, for row number `row` of the output. */
+static const float *broadcast_row(const struct tensor *input, const qrt_shape *output,
+                                  int64_t row) {
+    const float *start = input->data;
+    for (int axis = input->rank - 2; axis >= 0; row /= output->dims[axis--])
+        start += min_i64(row % output->dims[axis], input->shape[axis] - 1) * input->strides[axis];
+    return start;
+}
+
+static void evaluate(const struct evaluation *evaluation) {
+    enum binary_function function =
+        ((const struct binary_attributes *)evaluation->node->attributes)->function;
+    const qrt_shape *shape = &evaluation->outputs->shape;
+    const struct tensor left = qrt_array_tensor(&evaluation->inputs[0]);
+    const struct tensor right = qrt_array_tensor(&evaluation->inputs[1]);
+    int last = (int)shape->rank - 1;
+    struct axis_split rows = qrt_split_at(shape, last);
+    int64_t left_step = last >= 0 && left.shape[last] >= rows.size;
+    int64_t right_step = last >= 0 && right.shape[last] >= rows.size;
+    float *output = evaluation->outputs->data;
+    for (int64_t row = 0; row < rows.outer; row++, output += rows.size) {
+        const float *a = broadcast_row(&left, shape, row);
+        const float *b = broadcast_row(&right, shape, row);
+        for (int64_t i = 0; i < rows.size; i++)
+            output[i] = apply(function, a[i * left_step], b[i * right_step]);
+    }
+}
+
+static unsigned epilogue_parts(const struct graph *graph, const struct node *node) {
+    (void)graph, (void)node;
+    return TAKES_CLAMP | READS_EITHER | WRITES_EITHER;
+}
+
+/* The step has one grid for each operand, so one with a scale per channel goes through f32. */
+static struct operand read_uniform(struct lowering *lowering, const struct value *value,
+                                   const struct shape *shape) {
+    struct operand operand =
+        grid_count(value->quantization) > 1
+            ? qrt_as_float(lowering, read_operand(lowering, value))
+            : (struct operand){qrt_read_rows(lowering, value), value->quantization};
+    operand.view = qrt_view_broadcast(operand.view, shape);
+    return operand;
+}
+
+static bool lower(struct lowering *lowering, const struct node *node, qrt_error *error) {
+    (void)error;
+    const struct binary_attributes *binary = node->attributes;
+    const struct value *result = node->outputs[0];
+    struct operand left = read_uniform(lowering, node->inputs[0], &result->shape);
+    struct operand right = read_uniform(lowering, node->inputs[1], &result->shape);
+    struct operand output = write_operand(lowering, result);
+    bool uniform = grid_count(output.quantization) == 1;
+    struct operand target = uniform ? output : qrt_float_operand(lowering, &output.view);
+    struct binary_params params = {
+        .function = binary->function,
+        .left = qrt_channel_grid(left.quantization, 0),
+        .right = qrt_channel_grid(right.quantization, 0),
+        .output = qrt_channel_grid(target.quantization, 0),
+    };
+    qrt_stored_clamp(target.quantization, node->epilogue.clamp, &params.clamp);
+    EMIT(lowering, STEP_BINARY, &params, target.view, left.view, right.view);
+    if (!uniform)
+        qrt_emit_transfer(lowering, target, NULL, NO_CLAMP, output);
+    return true;
+}
+
+const struct op qrt_op_binary = {
+    .name = "binary",
+    .attributes_bytes = sizeof(struct binary_attributes),
+    .rule = RULE_RESCALES,
+    .infer = infer,
+    .evaluate = evaluate,
+    .lower = lower,
+    .permute = qrt_permute_nothing,
+    .epilogue_parts = epilogue_parts,
+};

@@ -1,0 +1,100 @@
+#include "calib/ops/evaluate.h"
+
+#include "calib/ops/op.h"
+#include "runtime/tensor.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static bool refuse_input(const struct graph *graph, const struct value *input,
+                         const struct array *array, qrt_error *error) {
+    return qrt_fail(error, "input '%s' should be %s %s, but is %s %s", input->name,
+                    qrt_type_name(input->type), qrt_shape_name(graph, &input->shape),
+                    qrt_type_name(array->type),
+                    qrt_shape_text((int)array->shape.rank, array->shape.dims).text);
+}
+
+static bool read_symbols(const struct graph *graph, const struct value *input,
+                         const struct array *array, int64_t *symbols, qrt_error *error) {
+    if (array->type != input->type || (int)array->shape.rank != input->shape.rank)
+        return refuse_input(graph, input, array, error);
+    for (int axis = 0; axis < input->shape.rank; axis++) {
+        const struct dim_entry *entry = &graph->dims->entries[input->shape.dims[axis]];
+        if (entry->op != DIM_SYMBOL)
+            continue;
+        const struct symbol *symbol = &graph->dims->symbols[entry->symbol];
+        int64_t size = array->shape.dims[axis];
+        if (size < symbol->min || size > symbol->max)
+            return qrt_fail(error,
+                            "axis %d of input '%s' is %" PRId64 ", but %s is bounded to %" PRId64
+                            "..%" PRId64 "; widen that with --dim",
+                            axis, input->name, size, symbol->name, symbol->min, symbol->max);
+        symbols[entry->symbol] = size;
+    }
+    return true;
+}
+
+static bool check_sizes(const struct graph *graph, const struct array *inputs, const int64_t *dims,
+                        qrt_error *error) {
+    if (!dims)
+        return qrt_fail(error, "the model's sizes overflow, or divide by zero, for these inputs");
+    for (int i = 0; i < graph->input_count; i++) {
+        qrt_shape expected = qrt_shape_evaluate(&graph->inputs[i]->shape, dims);
+        if (memcmp(expected.dims, inputs[i].shape.dims, expected.rank * sizeof(int64_t)) != 0)
+            return refuse_input(graph, graph->inputs[i], &inputs[i], error);
+    }
+    for (const struct node *node = graph->first; node; node = node->next) {
+        qrt_shape shape = qrt_shape_evaluate(&node->outputs[0]->shape, dims);
+        for (size_t axis = 0; axis < shape.rank; axis++)
+            if (shape.dims[axis] < 0)
+                return qrt_fail(error, "the inputs are too small for node '%s', which would be %s",
+                                node->name, qrt_shape_text((int)shape.rank, shape.dims).text);
+    }
+    return true;
+}
+
+const int64_t *qrt_graph_bind(struct region *region, const struct graph *graph,
+                              const struct array *inputs, qrt_error *error) {
+    int64_t *symbols = NEW(region, int64_t, graph->dims->symbol_count);
+    for (uint32_t i = 0; i < graph->dims->symbol_count; i++)
+        symbols[i] = graph->dims->symbols[i].min;
+    for (int i = 0; i < graph->input_count; i++)
+        if (!read_symbols(graph, graph->inputs[i], &inputs[i], symbols, error))
+            return NULL;
+    const int64_t *dims = qrt_dim_values(region, graph->dims, symbols);
+    return check_sizes(graph, inputs, dims, error) ? dims : NULL;
+}
+
+static struct array array_of(const struct graph *graph, const struct array *arrays,
+                             const struct value *value) {
+    return value->data ? qrt_value_array(graph, value) : arrays[value->id];
+}
+
+const struct array *qrt_graph_evaluate(struct region *region, const struct graph *graph,
+                                       const struct array *inputs, qrt_error *error) {
+    const int64_t *dims = qrt_graph_bind(region, graph, inputs, error);
+    if (!dims)
+        return NULL;
+    struct array *arrays = NEW(region, struct array, graph->value_count);
+    for (int i = 0; i < graph->input_count; i++)
+        arrays[graph->inputs[i]->id] = inputs[i];
+
+    for (const struct node *node = graph->first; node; node = node->next) {
+        struct array *operands = NEW(region, struct array, node->input_count + node->output_count);
+        struct array *results = operands + node->input_count;
+        for (int i = 0; i < node->input_count; i++)
+            operands[i] = array_of(graph, arrays, node->inputs[i]);
+        for (int i = 0; i < node->output_count; i++) {
+            const struct value *output = node->outputs[i];
+            results[i] =
+                qrt_array_create(region, output->type, qrt_shape_evaluate(&output->shape, dims));
+            arrays[output->id] = results[i];
+        }
+        node->op->evaluate(&(struct evaluation){node, operands, results, dims});
+    }
+
+    struct array *outputs = NEW(region, struct array, graph->output_count);
+    for (int i = 0; i < graph->output_count; i++)
+        outputs[i] = array_of(graph, arrays, graph->outputs[i].value);
+    return outputs;
+}

@@ -1,0 +1,116 @@
+/* Sum, mean, max and min over any axes. Global pooling is one of them. */
+#include "calib/ops/common.h"
+#include "calib/pack/transfer.h"
+
+static bool infer(struct graph *graph, struct node *node, qrt_error *error) {
+    const struct reduce_attributes *reduce = node->attributes;
+    if (!qrt_infer_inputs(graph, node, 1, -1, error))
+        return false;
+    struct shape shape = node->inputs[0]->shape;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        if (reduce->axes[axis] && shape.dims[axis] == DIM_ZERO)
+            return qrt_fail(error, "axis %d of %s is empty", axis, qrt_shape_name(graph, &shape));
+        if (reduce->axes[axis])
+            shape.dims[axis] = DIM_ONE;
+    }
+    return qrt_infer_output(node, &shape);
+}
+
+/* Folds the reduced axes, from `axis` on, into `result`. */
+static double fold(const struct reduce_attributes *reduce, const struct tensor *input, int axis,
+                   const float *start, double result) {
+    while (axis < input->rank && !reduce->axes[axis])
+        axis++;
+    if (axis == input->rank)
+        return reduce->function == REDUCE_MAX   ? fmax(result, *start)
+               : reduce->function == REDUCE_MIN ? fmin(result, *start)
+                                                : result + *start;
+    for (int64_t i = 0; i < input->shape[axis]; i++)
+        result = fold(reduce, input, axis + 1, start + i * input->strides[axis], result);
+    return result;
+}
+
+static void evaluate(const struct evaluation *evaluation) {
+    static const double initial[] = {[REDUCE_MAX] = -INFINITY, [REDUCE_MIN] = INFINITY};
+    const struct reduce_attributes *reduce = evaluation->node->attributes;
+    const struct tensor input = qrt_array_tensor(evaluation->inputs);
+    const struct array *output = evaluation->outputs;
+    int64_t count = qrt_array_elements(output);
+    for (int64_t i = 0; i < count; i++) {
+        const float *start = input.data;
+        int64_t rest = i;
+        for (int axis = input.rank - 1; axis >= 0; rest /= output->shape.dims[axis--])
+            start += rest % output->shape.dims[axis] * input.strides[axis];
+        double result = fold(reduce, &input, 0, start, initial[reduce->function]);
+        if (reduce->function == REDUCE_MEAN)
+            result *= (double)count / (double)qrt_tensor_elements(&input);
+        ((float *)output->data)[i] = (float)result;
+    }
+}
+
+static void permute(void *attributes, const struct permutation *order, int rank) {
+    struct reduce_attributes *reduce = attributes;
+    qrt_permute_items(reduce->axes, sizeof *reduce->axes, order, rank);
+}
+
+/* The channels must stay the step's channels: the last axis is kept and the one before it is not.
+ */
+static bool takes_channel_scales(const struct graph *graph, const struct node *node) {
+    (void)graph;
+    const struct reduce_attributes *reduce = node->attributes;
+    int rank = node->inputs[0]->shape.rank;
+    return rank >= 2 && !reduce->axes[rank - 1] && reduce->axes[rank - 2];
+}
+
+static unsigned epilogue_parts(const struct graph *graph, const struct node *node) {
+    return takes_channel_scales(graph, node) ? READS_EITHER | WRITES_EITHER : 0;
+}
+
+/* The step sees [kept axes][reduced axes][the last reduced axis][the kept axes after it]. */
+static struct view as_image(struct lowering *lowering, struct view view, const bool *reduced) {
+    int last = view.shape.rank - 1;
+    while (last >= 0 && !reduced[last])
+        last--;
+    struct permutation order = {0};
+    struct shape image = {4, {DIM_ONE, DIM_ONE, DIM_ONE, DIM_ONE}};
+    for (int group = 0, next = 0; group < 4; group++) {
+        for (int axis = 0; axis < view.shape.rank; axis++) {
+            if (group != (axis > last ? 3 : axis == last ? 2 : (int)reduced[axis]))
+                continue;
+            order.axes[next++] = axis;
+            image.dims[group] =
+                qrt_dim_multiply(lowering->dims, image.dims[group], view.shape.dims[axis]);
+        }
+    }
+    return qrt_as_rows(lowering, qrt_as_shape(lowering, qrt_view_transpose(view, &order), &image));
+}
+
+static bool lower(struct lowering *lowering, const struct node *node, qrt_error *error) {
+    (void)error;
+    const struct reduce_attributes *reduce = node->attributes;
+    const struct value *output = node->outputs[0];
+    struct operand input = read_operand(lowering, node->inputs[0]);
+    /* A sum holds the zero point once for each element, which no constant offset can undo. */
+    if (reduce->function == REDUCE_SUM && qrt_channel_grid(input.quantization, 0).zero_point != 0)
+        input = qrt_as_float(lowering, input);
+    struct view image = as_image(lowering, input.view, reduce->axes);
+    struct stored_map map = qrt_emit_map(lowering, input.quantization, NULL, output->quantization);
+    struct reduce_params params = {.function = reduce->function};
+    qrt_stored_clamp(output->quantization, NO_CLAMP, &params.clamp);
+    struct shape shape = {2, {image.shape.dims[0], image.shape.dims[3]}};
+    EMIT(lowering, STEP_REDUCE, &params, qrt_write_as(lowering, output, &shape), image, map.scales,
+         map.offsets);
+    return true;
+}
+
+const struct op qrt_op_reduce = {
+    .name = "reduce",
+    .attributes_bytes = sizeof(struct reduce_attributes),
+    .rule = RULE_RESCALES,
+    .infer = infer,
+    .evaluate = evaluate,
+    .lower = lower,
+    .permute = permute,
+    .takes_channel_scales = takes_channel_scales,
+    .epilogue_parts = epilogue_parts,
+};

@@ -1,0 +1,121 @@
+/* Functions of one element: computed in f32, and looked up in a table in u8. */
+#include "calib/graph/quantization.h"
+#include "calib/ops/common.h"
+#include "calib/pack/lowering.h"
+
+static float scalar(const struct node *node, float x) {
+    const struct unary_params *unary = node->attributes;
+    float ramp = clamp_float(unary->alpha * x + unary->beta, (struct clamp){0, 1});
+    switch ((enum unary_function)unary->function) {
+    case UNARY_LEAKY_RELU:
+        return x < 0 ? unary->alpha * x : x;
+    case UNARY_SIGMOID:
+        return 1 / (1 + expf(-x));
+    case UNARY_TANH:
+        return tanhf(x);
+    case UNARY_SWISH:
+        return x / (1 + expf(-x));
+    case UNARY_HARD_SIGMOID:
+        return ramp;
+    case UNARY_HARD_SWISH:
+        return x * ramp;
+    case UNARY_GELU:
+        return x / 2 * erfcf(-x * (float)M_SQRT1_2);
+    case UNARY_GELU_TANH:
+        return x / 2 * (1 + tanhf((float)(M_2_SQRTPI * M_SQRT1_2) * (x + 0.044715F * x * x * x)));
+    case UNARY_ERF:
+        return erff(x);
+    case UNARY_EXP:
+        return expf(x);
+    case UNARY_SQRT:
+        return sqrtf(x);
+    case UNARY_ABS:
+        return fabsf(x);
+    case UNARY_FUNCTION_COUNT:
+        break;
+    }
+    return NAN;
+}
+
+static void evaluate(const struct evaluation *evaluation) {
+    const float *input = evaluation->inputs->data;
+    float *output = evaluation->outputs->data;
+    for (int64_t i = 0, count = qrt_array_elements(evaluation->inputs); i < count; i++)
+        output[i] = scalar(evaluation->node, input[i]);
+}
+
+/* The function's real value: a chain's is composed, so that nothing between is rounded. */
+static float real_value(const struct node *node, float x) {
+    if (node->op != &qrt_op_affine)
+        return node->op->scalar(node, x);
+    const struct affine_attributes *affine = node->attributes;
+    return clamp_float(x * affine->scales[0] + affine->shifts[0], node->epilogue.clamp);
+}
+
+bool qrt_fits_table(const struct node *node) {
+    const struct affine_attributes *affine = node->attributes;
+    bool scalar_op = node->op->scalar || (node->op == &qrt_op_affine && affine->count == 1);
+    const struct quantization *input = node->inputs[0]->quantization;
+    const struct quantization *output = node->outputs[0]->quantization;
+    return scalar_op && input && output && input->count == 1 && output->count == 1;
+}
+
+struct lookup_attributes qrt_chain_table(const struct node *first, const struct node *last) {
+    struct grid input = qrt_channel_grid(first->inputs[0]->quantization, 0);
+    struct grid output = qrt_channel_grid(last->outputs[0]->quantization, 0);
+    struct lookup_attributes lookup;
+    for (int stored = 0; stored <= UINT8_MAX; stored++) {
+        float x = real_value(first, (float)(stored - input.zero_point) * input.scale);
+        for (const struct node *node = first; node != last;) {
+            node = qrt_sole_consumer(node->outputs[0]);
+            x = real_value(node, x);
+        }
+        lookup.table[stored] = qrt_quantize_value(output, x);
+    }
+    return lookup;
+}
+
+static void emit_lookup(struct lowering *lowering, const struct node *node,
+                        struct lookup_attributes lookup) {
+    const void *table = qrt_duplicate(lowering->graph->region, lookup.table, sizeof lookup.table);
+    struct view input = qrt_read_rows(lowering, node->inputs[0]);
+    struct view constant = qrt_emit_vector(lowering, QRT_U8, sizeof lookup.table, table);
+    EMIT(lowering, STEP_LOOKUP, NULL, qrt_write(lowering, node->outputs[0]), input, constant);
+}
+
+static bool lower(struct lowering *lowering, const struct node *node, qrt_error *error) {
+    (void)error;
+    if (node->inputs[0]->quantization) {
+        emit_lookup(lowering, node, qrt_chain_table(node, node));
+        return true;
+    }
+    struct view input = qrt_read_rows(lowering, node->inputs[0]);
+    EMIT(lowering, STEP_UNARY, node->attributes, qrt_write(lowering, node->outputs[0]), input);
+    return true;
+}
+
+const struct op qrt_op_unary = {
+    .name = "unary",
+    .attributes_bytes = sizeof(struct unary_params),
+    .rule = RULE_RESCALES,
+    .infer = qrt_infer_elementwise,
+    .evaluate = evaluate,
+    .lower = lower,
+    .scalar = scalar,
+    .permute = qrt_permute_nothing,
+};
+
+static bool lower_lookup(struct lowering *lowering, const struct node *node, qrt_error *error) {
+    (void)error;
+    emit_lookup(lowering, node, *(const struct lookup_attributes *)node->attributes);
+    return true;
+}
+
+/* It exists only after fusion, so it is never evaluated. */
+const struct op qrt_op_lookup = {
+    .name = "lookup",
+    .attributes_bytes = sizeof(struct lookup_attributes),
+    .rule = RULE_RESCALES,
+    .infer = qrt_infer_elementwise,
+    .lower = lower_lookup,
+};
