@@ -36,6 +36,8 @@ const struct kernel_path qrt_kernel_paths[] = {
         .kernels.binary = &qrt_binary_avx2,
         .kernels.unary = &qrt_unary_avx2,
         .kernels.winograd = &qrt_winograd_avx2,
+        .kernels.lookup = &qrt_lookup_avx2,
+        .kernels.copy = &qrt_copy_avx2,
     },
     {
         .name = "avxvnni",
@@ -46,6 +48,11 @@ const struct kernel_path qrt_kernel_paths[] = {
         .name = "avx512",
         .isa = "avx512vnni",
         .features = CPU_AVX2 | CPU_AVX512VNNI,
+        .kernels.float_gemm = &qrt_float_gemm_avx512,
+        .kernels.affine = &qrt_affine_avx512,
+        .kernels.binary = &qrt_binary_avx512,
+        .kernels.unary = &qrt_unary_avx512,
+        .kernels.lookup = &qrt_lookup_avx512,
     },
     {
         .name = "amx",
@@ -57,6 +64,12 @@ const struct kernel_path qrt_kernel_paths[] = {
         .name = "neon",
         .isa = "neon",
         .features = CPU_NEON,
+        .kernels.float_gemm = &qrt_float_gemm_neon,
+        .kernels.affine = &qrt_affine_neon,
+        .kernels.binary = &qrt_binary_neon,
+        .kernels.unary = &qrt_unary_neon,
+        .kernels.lookup = &qrt_lookup_neon,
+        .kernels.copy = &qrt_copy_neon,
     },
     {
         .name = "dotprod",

@@ -16,11 +16,23 @@ struct lookup_block {
     int64_t input_stride, output_stride; /* From row to row. */
 };
 
+/* Rows that lie end to end are one long row. */
+static inline struct lookup_block join_lookup_rows(struct lookup_block block) {
+    if (block.input_stride == block.width && block.output_stride == block.width) {
+        block.width *= block.rows;
+        block.rows = 1;
+    }
+    return block;
+}
+
 struct lookup_kernels {
     void (*run)(const struct lookup_block *block);
 };
 
 extern const struct lookup_kernels qrt_lookup_scalar, qrt_lookup_avx2, qrt_lookup_avx512,
     qrt_lookup_neon;
+
+/* The portable kernel, on the columns from `first` on: what the others leave over. */
+void qrt_lookup_columns(const struct lookup_block *block, int64_t first);
 
 #endif

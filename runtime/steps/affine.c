@@ -41,7 +41,7 @@ static bool bind_affine(struct step *step, qrt_error *error) {
     return true;
 }
 
-const struct step_kind qrt_affine_step = {
+const struct step_kind qrt_step_affine = {
     .name = "affine",
     .params_bytes = sizeof(struct affine_params),
     .state_bytes = sizeof(struct walk),

@@ -80,7 +80,7 @@ static bool bind_binary(struct step *step, qrt_error *error) {
     return true;
 }
 
-const struct step_kind qrt_binary_step = {
+const struct step_kind qrt_step_binary = {
     .name = "binary",
     .params_bytes = sizeof(struct binary_params),
     .state_bytes = sizeof(struct binary_state),

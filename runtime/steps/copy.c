@@ -24,7 +24,7 @@ static bool bind_copy(struct step *step, qrt_error *error) {
     return true;
 }
 
-const struct step_kind qrt_copy_step = {
+const struct step_kind qrt_step_copy = {
     .name = "copy",
     .state_bytes = sizeof(struct walk),
     .required_inputs = 1,
@@ -101,7 +101,7 @@ static void run_border(const struct step *step, int64_t task, void *scratch) {
     }
 }
 
-const struct step_kind qrt_border_step = {
+const struct step_kind qrt_step_border = {
     .name = "border",
     .params_bytes = sizeof(struct border_params),
     .state_bytes = sizeof(struct border_state),

@@ -151,7 +151,7 @@ static void run_float_conv(const struct step *step, int64_t task, void *scratch)
     }
 }
 
-const struct step_kind qrt_float_conv_step = {
+const struct step_kind qrt_step_float_conv = {
     .name = "float_conv",
     .params_bytes = sizeof(struct conv_params),
     .state_bytes = sizeof(struct float_conv_state),

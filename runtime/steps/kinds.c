@@ -3,17 +3,17 @@
 
 #define STEP_KINDS(X)                                                                              \
     X(STEP_CONV, qrt_step_conv)                                                                    \
-    X(STEP_FLOAT_CONV, qrt_float_conv_step)                                                        \
-    X(STEP_AFFINE, qrt_affine_step)                                                                \
-    X(STEP_BINARY, qrt_binary_step)                                                                \
-    X(STEP_LOOKUP, qrt_lookup_step)                                                                \
-    X(STEP_UNARY, qrt_unary_step)                                                                  \
-    X(STEP_SOFTMAX, qrt_softmax_step)                                                              \
-    X(STEP_COPY, qrt_copy_step)                                                                    \
+    X(STEP_FLOAT_CONV, qrt_step_float_conv)                                                        \
+    X(STEP_AFFINE, qrt_step_affine)                                                                \
+    X(STEP_BINARY, qrt_step_binary)                                                                \
+    X(STEP_LOOKUP, qrt_step_lookup)                                                                \
+    X(STEP_UNARY, qrt_step_unary)                                                                  \
+    X(STEP_SOFTMAX, qrt_step_softmax)                                                              \
+    X(STEP_COPY, qrt_step_copy)                                                                    \
     X(STEP_BRANCH, qrt_branch_step)                                                                \
     X(STEP_LOOP, qrt_loop_step)                                                                    \
     X(STEP_SET_SYMBOL, qrt_set_symbol_step)                                                        \
-    X(STEP_BORDER, qrt_border_step)
+    X(STEP_BORDER, qrt_step_border)
 
 #define X(code, kind) extern const struct step_kind kind;
 STEP_KINDS(X)

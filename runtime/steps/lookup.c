@@ -29,7 +29,7 @@ static bool bind_lookup(struct step *step, qrt_error *error) {
     return true;
 }
 
-const struct step_kind qrt_lookup_step = {
+const struct step_kind qrt_step_lookup = {
     .name = "lookup",
     .state_bytes = sizeof(struct walk),
     .required_inputs = 2,

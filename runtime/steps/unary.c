@@ -27,7 +27,7 @@ static bool bind_unary(struct step *step, qrt_error *error) {
     return true;
 }
 
-const struct step_kind qrt_unary_step = {
+const struct step_kind qrt_step_unary = {
     .name = "unary",
     .params_bytes = sizeof(struct unary_params),
     .state_bytes = sizeof(struct walk),
@@ -72,7 +72,7 @@ static bool bind_softmax(struct step *step, qrt_error *error) {
     return true;
 }
 
-const struct step_kind qrt_softmax_step = {
+const struct step_kind qrt_step_softmax = {
     .name = "softmax",
     .state_bytes = sizeof(struct walk),
     .required_inputs = 1,

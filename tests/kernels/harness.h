@@ -17,7 +17,20 @@
     X(conv_false_bound, gemm, 30)                                                                  \
     X(gemm_rows, gemm, 30)                                                                         \
     X(winograd, winograd, 40)                                                                      \
-    X(winograd_limit, winograd, 2)
+    X(winograd_limit, winograd, 2)                                                                 \
+    X(float_conv, float_gemm, 120)                                                                 \
+    X(affine, affine, 200)                                                                         \
+    X(affine_planes, affine, 40)                                                                   \
+    X(binary, binary, 350)                                                                         \
+    X(lookup, lookup, 100)                                                                         \
+    X(lookup_in_place, lookup, 160)                                                                \
+    X(unary, unary, 96)                                                                            \
+    X(unary_accuracy, unary, 24)                                                                   \
+    X(softmax, unary, 48)                                                                          \
+    X(copy, copy, 300)                                                                             \
+    X(transpose, copy, 120)                                                                        \
+    X(border, copy, 150)                                                                           \
+    X(elementwise_refusals, copy, 24)
 
 /* One case on one path. Its memory is released when the check returns. */
 struct trial {

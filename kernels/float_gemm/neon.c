@@ -1,0 +1,8 @@
+#include "kernels/lanes/neon.h"
+
+/* Registers: 24 sums + 4 weights + 1 input. */
+enum { MAX_PANELS = 1 };
+
+#include "kernels/float_gemm/body.h"
+
+const struct float_gemm_kernels qrt_float_gemm_neon = {.run = multiply};

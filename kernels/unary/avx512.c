@@ -1,0 +1,5 @@
+#include "kernels/lanes/avx512.h"
+
+#include "kernels/unary/body.h"
+
+const struct unary_kernels qrt_unary_avx512 = {.run = run_unary, .softmax = run_softmax};

@@ -1,0 +1,5 @@
+#include "kernels/lanes/neon.h"
+
+#include "kernels/unary/body.h"
+
+const struct unary_kernels qrt_unary_neon = {.run = run_unary, .softmax = run_softmax};
