@@ -4,9 +4,13 @@
 #include "kernels/binary/binary.h"
 #include "kernels/checksum/checksum.h"
 #include "kernels/copy/copy.h"
+#include "kernels/depthwise/depthwise.h"
 #include "kernels/float_gemm/float_gemm.h"
 #include "kernels/gemm/gemm.h"
 #include "kernels/lookup/lookup.h"
+#include "kernels/pool/pool.h"
+#include "kernels/reduce/reduce.h"
+#include "kernels/resize/resize.h"
 #include "kernels/unary/unary.h"
 #include "kernels/winograd/winograd.h"
 
@@ -23,6 +27,10 @@ const struct kernel_path qrt_kernel_paths[] = {
         .kernels.unary = &qrt_unary_scalar,
         .kernels.copy = &qrt_copy_scalar,
         .kernels.winograd = &qrt_winograd_scalar,
+        .kernels.depthwise = &qrt_depthwise_scalar,
+        .kernels.pool = &qrt_pool_scalar,
+        .kernels.reduce = &qrt_reduce_scalar,
+        .kernels.resize = &qrt_resize_scalar,
     },
 #if defined(__x86_64__)
     {
@@ -38,11 +46,16 @@ const struct kernel_path qrt_kernel_paths[] = {
         .kernels.winograd = &qrt_winograd_avx2,
         .kernels.lookup = &qrt_lookup_avx2,
         .kernels.copy = &qrt_copy_avx2,
+        .kernels.depthwise = &qrt_depthwise_avx2,
+        .kernels.pool = &qrt_pool_avx2,
+        .kernels.reduce = &qrt_reduce_avx2,
+        .kernels.resize = &qrt_resize_avx2,
     },
     {
         .name = "avxvnni",
         .isa = "avxvnni",
         .features = CPU_AVX2 | CPU_AVXVNNI,
+        .kernels.depthwise = &qrt_depthwise_avxvnni,
     },
     {
         .name = "avx512",
@@ -53,6 +66,10 @@ const struct kernel_path qrt_kernel_paths[] = {
         .kernels.binary = &qrt_binary_avx512,
         .kernels.unary = &qrt_unary_avx512,
         .kernels.lookup = &qrt_lookup_avx512,
+        .kernels.depthwise = &qrt_depthwise_avx512,
+        .kernels.pool = &qrt_pool_avx512,
+        .kernels.reduce = &qrt_reduce_avx512,
+        .kernels.resize = &qrt_resize_avx512,
     },
     {
         .name = "amx",
@@ -70,12 +87,17 @@ const struct kernel_path qrt_kernel_paths[] = {
         .kernels.unary = &qrt_unary_neon,
         .kernels.lookup = &qrt_lookup_neon,
         .kernels.copy = &qrt_copy_neon,
+        .kernels.depthwise = &qrt_depthwise_neon,
+        .kernels.pool = &qrt_pool_neon,
+        .kernels.reduce = &qrt_reduce_neon,
+        .kernels.resize = &qrt_resize_neon,
     },
     {
         .name = "dotprod",
         .isa = "neon",
         .features = CPU_NEON | CPU_DOTPROD,
         .kernels.checksum = &qrt_checksum_dotprod,
+        .kernels.depthwise = &qrt_depthwise_dotprod,
     },
 #endif
 };

@@ -12,6 +12,15 @@
 /* One line for each check: its name, the family that it covers, and how many cases it draws. A
  * check runs on each path that has kernels of that family. */
 #define CHECKS(X)                                                                                  \
+    X(depthwise, depthwise, 200)                                                                   \
+    X(float_depthwise, depthwise, 60)                                                              \
+    X(depthwise_refusals, depthwise, 5)                                                            \
+    X(pool, pool, 200)                                                                             \
+    X(pool_last_window, pool, 2)                                                                   \
+    X(pool_refusals, pool, 4)                                                                      \
+    X(reduce, reduce, 200)                                                                         \
+    X(reduce_large_sum, reduce, 2)                                                                 \
+    X(resize, resize, 150)                                                                         \
     X(conv, gemm, 300)                                                                             \
     X(conv_limits, gemm, 1)                                                                        \
     X(conv_false_bound, gemm, 30)                                                                  \

@@ -1,0 +1,72 @@
+/* The vector vocabulary on NEON. */
+#ifndef QRT_KERNELS_VECTOR_NEON_H
+#define QRT_KERNELS_VECTOR_NEON_H
+
+#define VECTOR_BYTES 16
+#include "kernels/vector/vector.h"
+
+#include <arm_neon.h>
+
+ALWAYS_INLINE void vector_store_first(void *to, byte_vector value, int64_t count) {
+    if (count >= VECTOR_BYTES) {
+        vector_store(to, value);
+        return;
+    }
+    uint8_t *next = to;
+    UNROLL
+    for (int size = 8; size > 0; size /= 2) {
+        if (count & size) {
+            uint64x2_t halves = vreinterpretq_u64_u8(value);
+            memcpy(next, &value, (size_t)size);
+            halves = size == 8 ? vdupq_laneq_u64(halves, 1) : halves >> (8 * size % 64);
+            value = vreinterpretq_u8_u64(halves);
+            next += size;
+        }
+    }
+}
+
+ALWAYS_INLINE byte_vector vector_max_bytes(byte_vector a, byte_vector b) {
+    return vmaxq_u8(a, b);
+}
+
+ALWAYS_INLINE byte_vector vector_min_bytes(byte_vector a, byte_vector b) {
+    return vminq_u8(a, b);
+}
+
+ALWAYS_INLINE float_vector vector_max(float_vector a, float_vector b) {
+    return vbslq_f32(vcgtq_f32(a, b), a, b);
+}
+
+ALWAYS_INLINE float_vector vector_min(float_vector a, float_vector b) {
+    return vbslq_f32(vcltq_f32(a, b), a, b);
+}
+
+ALWAYS_INLINE float_vector vector_fma(float_vector a, float_vector b, float_vector addend) {
+    return vfmaq_f32(addend, a, b);
+}
+
+ALWAYS_INLINE int_vector vector_round(float_vector value) {
+    return vcvtnq_s32_f32(value);
+}
+
+ALWAYS_INLINE word_vector vector_multiply_q15(word_vector a, word_vector b) {
+    return vqrdmulhq_s16(a, b);
+}
+
+ALWAYS_INLINE word_vector vector_widen(const uint8_t *from) {
+    return vreinterpretq_s16_u16(vmovl_u8(vld1_u8(from)));
+}
+
+ALWAYS_INLINE byte_vector vector_narrow(word_vector first, word_vector second) {
+    return vqmovun_high_s16(vqmovun_s16(first), second);
+}
+
+ALWAYS_INLINE int_vector vector_split(word_vector words, int half) {
+    return half ? vshll_high_n_s16(words, 16) : vshll_n_s16(vget_low_s16(words), 16);
+}
+
+ALWAYS_INLINE word_vector vector_join(int_vector half_0, int_vector half_1) {
+    return vqmovn_high_s32(vqmovn_s32(half_0), half_1);
+}
+
+#endif
