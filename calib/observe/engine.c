@@ -29,8 +29,7 @@ static void restore_threads(void *count) {
     omp_set_num_threads(*(int *)count);
 }
 
-/* oneDNN takes its thread count from OpenMP's setting for the calling thread. */
-static void use_threads(struct region *region, int64_t threads) {
+void qrt_use_threads(struct region *region, int64_t threads) {
     int *before = NEW(region, int, 1);
     *before = omp_get_max_threads();
     qrt_region_defer(region, restore_threads, before);
@@ -40,7 +39,7 @@ static void use_threads(struct region *region, int64_t threads) {
 
 struct engine *qrt_engine_create(struct region *region, const struct graph *graph,
                                  int64_t threads) {
-    use_threads(region, threads);
+    qrt_use_threads(region, threads);
     int64_t operands = 0;
     for (const struct node *node = graph->first; node; node = node->next)
         operands = max_i64(operands, node->input_count + node->output_count);

@@ -14,6 +14,10 @@ struct observer {
     void *user;
 };
 
+/* Sets the calling thread's OpenMP team, which oneDNN uses too, until `region` is cleared. 0 keeps
+ * the default. */
+void qrt_use_threads(struct region *region, int64_t threads);
+
 /* The engine lives in `region`, and `graph` must not change while it is in use. `threads` is 0 for
  * one on each core. */
 struct engine *qrt_engine_create(struct region *region, const struct graph *graph, int64_t threads);

@@ -1,0 +1,206 @@
+#include "calib/quantize/probe.h"
+
+#include "calib/graph/quantization.h"
+#include "calib/observe/engine.h"
+#include "calib/ops/ops.h"
+
+/* A probe runs the rest of the graph, so as many witnesses are used as this many multiply-adds pay
+ * for. Writing one element costs about as much as ELEMENT_COST of them. */
+#define WORK_BUDGET 8e11
+#define ELEMENT_COST 50.0
+
+struct prober {
+    struct region *region, *scratch;
+    const struct statistics *statistics;
+    struct reporter *reporter;
+    const struct graph *graph; /* A clone without its last softmaxes. */
+    struct engine *engine;
+    const int64_t *dims; /* Of the first witness. */
+    int witness_count;
+    const float **exact; /* [witness][output], NULL for one that is not f32. */
+    double *energies;    /* For each output, its squared deviations over all witnesses. */
+};
+
+static struct graph *without_softmaxes(struct region *region, const struct graph *whole) {
+    struct graph *graph = qrt_graph_clone(region, whole);
+    for (int i = 0; i < graph->output_count; i++) {
+        const struct node *node = graph->outputs[i].value->producer;
+        while (node && node->op->rule == RULE_KEEPS && node->inputs[0]->use_count == 1)
+            node = node->inputs[0]->producer;
+        if (node && node->op == &qrt_op_softmax && node->outputs[0]->use_count == 1)
+            qrt_graph_replace(graph, node->outputs[0], node->inputs[0]);
+    }
+    qrt_graph_prune(graph);
+    return graph;
+}
+
+int64_t qrt_probe_macs(const struct prober *prober, const struct node *node) {
+    return qrt_node_macs(prober->statistics->graph, node, prober->dims);
+}
+
+static int affordable_witnesses(const struct prober *prober) {
+    double rest = 0, work = 1;
+    for (const struct node *node = prober->graph->last; node; node = node->previous) {
+        struct array output = {.shape = qrt_shape_evaluate(&node->outputs[0]->shape, prober->dims)};
+        rest += (double)qrt_node_macs(prober->graph, node, prober->dims) +
+                ELEMENT_COST * (double)qrt_array_elements(&output);
+        work += node->op->rule == RULE_WEIGHTED ? rest : 0;
+    }
+    return (int)fmax(1, fmin(WORK_BUDGET / work, prober->statistics->witness_count));
+}
+
+static double output_variance(const struct prober *prober, const struct value *output) {
+    if (output->type != QRT_F32 || output->data)
+        return 0;
+    const struct tensor_statistics *tensor = qrt_statistics_of(prober->statistics, output);
+    double count = (double)max_i64(qrt_tensor_rows(tensor) * tensor->channels, 1);
+    double mean = 0, power = 0;
+    for (int64_t c = 0; c < tensor->channels; c++) {
+        mean += tensor->sums[c] / count;
+        power += tensor->squares[c] / count;
+    }
+    double variance = power - mean * mean;
+    return variance > 1e-6 * power ? variance : power; /* A constant is held to its size. */
+}
+
+static bool record_witness(struct prober *prober, int witness, qrt_error *error) {
+    const struct graph *graph = prober->graph;
+    const struct array *outputs =
+        qrt_engine_run(prober->engine, prober->statistics->witnesses[witness].inputs, NULL, error);
+    for (int i = 0; outputs && i < graph->output_count; i++) {
+        size_t count = (size_t)qrt_array_elements(&outputs[i]);
+        double variance = output_variance(prober, graph->outputs[i].value);
+        prober->energies[i] += variance * (double)count;
+        if (variance > 0)
+            prober->exact[witness * graph->output_count + i] =
+                qrt_duplicate(prober->region, outputs[i].data, count * sizeof(float));
+    }
+    return outputs;
+}
+
+struct prober *qrt_prober_create(struct region *region, const struct statistics *statistics,
+                                 const struct settings *settings, struct reporter *reporter,
+                                 qrt_error *error) {
+    const struct graph *graph = without_softmaxes(region, statistics->graph);
+    struct prober *prober = NEW(region, struct prober, 1);
+    *prober = (struct prober){
+        .region = region,
+        .scratch = qrt_region_child(region),
+        .statistics = statistics,
+        .reporter = reporter,
+        .graph = graph,
+        .engine = qrt_engine_create(region, graph, settings->threads),
+        .exact = NEW(region, const float *, MAX_WITNESSES * graph->output_count),
+        .energies = NEW(region, double, graph->output_count),
+    };
+    if (!record_witness(prober, 0, error))
+        return NULL;
+    prober->dims = qrt_duplicate(region, qrt_engine_dims(prober->engine),
+                                 graph->dims->count * sizeof *prober->dims);
+    prober->witness_count = affordable_witnesses(prober);
+    for (int witness = 1; witness < prober->witness_count; witness++)
+        if (!record_witness(prober, witness, error))
+            return NULL;
+    return prober;
+}
+
+static double noise_in(const struct prober *prober, int witness, const struct array *outputs) {
+    double noise = 0;
+    for (int i = 0; i < prober->graph->output_count; i++) {
+        const float *exact = prober->exact[witness * prober->graph->output_count + i];
+        const float *found = outputs[i].data;
+        for (int64_t k = 0, count = exact ? qrt_array_elements(&outputs[i]) : 0; k < count; k++) {
+            double difference = (double)ordinary_part(found[k]) - exact[k];
+            if (fabsf(exact[k]) < HUGE_MAGNITUDE)
+                noise += difference * difference / prober->energies[i];
+        }
+    }
+    return noise;
+}
+
+/* NaN is left alone: it spoils the exact outputs too, and those are not compared. */
+static void round_to_grid(const struct quantization *grid, const struct array *array, float *to) {
+    const float *from = array->data;
+    float zero = (float)grid->zero_points[0];
+    for (int64_t i = 0, c = 0, count = qrt_array_elements(array); i < count; i++) {
+        float stored = round_to_u8(from[i] / grid->scales[c] + zero, (struct clamp){0, UINT8_MAX});
+        to[i] = isnan(from[i]) ? from[i] : (stored - zero) * grid->scales[c];
+        c = c + 1 < grid->count ? c + 1 : 0;
+    }
+}
+
+static void round_in_place(void *user, const struct value *value, const struct array *array) {
+    const struct storage *storage = (const struct storage *)user + value->id;
+    if (storage->rounded)
+        round_to_grid(storage->grid, array, array->data);
+}
+
+bool qrt_probe_scheme(struct prober *prober, const struct scheme *scheme, double *noise,
+                      qrt_error *error) {
+    *noise = 0;
+    for (int witness = 0; witness < prober->witness_count; witness++) {
+        const struct array *outputs =
+            qrt_engine_run(prober->engine, prober->statistics->witnesses[witness].inputs,
+                           &(struct observer){round_in_place, scheme->values}, error);
+        if (!outputs)
+            return false;
+        *noise += noise_in(prober, witness, outputs);
+    }
+    return true;
+}
+
+struct survey {
+    struct prober *prober;
+    const struct probe *probes;
+    double *noises;
+    int witness;
+    int64_t done, total;
+    bool failed;
+    qrt_error *error;
+};
+
+static bool run_probe(struct survey *survey, const struct value *value, const struct array *array) {
+    struct prober *prober = survey->prober;
+    const struct probe *probe = &survey->probes[value->id];
+    qrt_region_clear(prober->scratch);
+    float *contents = NEW(prober->scratch, float, qrt_array_elements(array));
+    if (probe->grid) {
+        round_to_grid(probe->grid, array, contents);
+    } else {
+        struct layer_weights weights = {
+            qrt_restore_weights(probe->problem, probe->weights, prober->scratch),
+            probe->weights->bias};
+        if (!qrt_engine_try_weights(prober->engine, value, weights, contents, survey->error))
+            return false;
+    }
+    const struct array *outputs = qrt_engine_fork(prober->engine, value, contents, survey->error);
+    if (!outputs)
+        return false;
+    survey->noises[value->id] += noise_in(prober, survey->witness, outputs);
+    return qrt_progress(prober->reporter, "measuring", ++survey->done, survey->total,
+                        survey->error);
+}
+
+static bool is_set(const struct probe *probe) {
+    return probe->grid || probe->weights;
+}
+
+static void on_value(void *user, const struct value *value, const struct array *array) {
+    struct survey *survey = user;
+    if (!survey->failed && is_set(&survey->probes[value->id]))
+        survey->failed = !run_probe(survey, value, array);
+}
+
+const double *qrt_probe_each(struct prober *prober, const struct probe *probes, qrt_error *error) {
+    uint32_t value_count = prober->statistics->graph->value_count;
+    struct survey survey = {prober, probes, NEW(prober->region, double, value_count),
+                            .error = error};
+    for (uint32_t id = 0; id < value_count; id++)
+        survey.total += is_set(&probes[id]) ? prober->witness_count : 0;
+    for (; survey.witness < prober->witness_count; survey.witness++)
+        if (!qrt_engine_run(prober->engine, prober->statistics->witnesses[survey.witness].inputs,
+                            &(struct observer){on_value, &survey}, error) ||
+            survey.failed)
+            return NULL;
+    return survey.noises;
+}

@@ -1,0 +1,35 @@
+/* Measuring what a rounding costs at the model's outputs, on the statistics' witnesses.
+ *
+ * Noise is the power of an output's error over that output's variance, summed over the outputs.
+ * The noises of separate roundings add up. An output that a softmax writes is judged by its
+ * logits. */
+#ifndef QRT_CALIB_QUANTIZE_PROBE_H
+#define QRT_CALIB_QUANTIZE_PROBE_H
+
+#include "calib/quantize/rounding.h"
+#include "calib/quantize/scheme.h"
+
+struct prober;
+
+struct prober *qrt_prober_create(struct region *region, const struct statistics *statistics,
+                                 const struct settings *settings, struct reporter *reporter,
+                                 qrt_error *error);
+
+/* A node's multiply-adds on a witness. */
+int64_t qrt_probe_macs(const struct prober *prober, const struct node *node);
+
+/* The noise of all of a scheme's activations together, with exact weights. */
+bool qrt_probe_scheme(struct prober *prober, const struct scheme *scheme, double *noise,
+                      qrt_error *error);
+
+/* One rounding alone: of a value to `grid`, or else of its producer's weights. */
+struct probe {
+    const struct quantization *grid;
+    const struct rounding_problem *problem;
+    const struct rounded_weights *weights;
+};
+
+/* Takes a probe for each value id, most of them empty, and returns their noises; or NULL. */
+const double *qrt_probe_each(struct prober *prober, const struct probe *probes, qrt_error *error);
+
+#endif

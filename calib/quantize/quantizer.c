@@ -1,0 +1,267 @@
+/* The measured choices: which values and layers need float, and each layer's weight bound. */
+#include "calib/quantize/quantizer.h"
+
+#include "calib/graph/quantization.h"
+#include "calib/observe/engine.h"
+#include "calib/quantize/probe.h"
+
+/* A single rounding is undone if by itself it leaves the outputs less SQNR than this; or, where
+ * that takes more than a small share of the multiply-adds out of int8, than the second figure. */
+#define CHEAP_WIDENING_DB 20.0
+#define COSTLY_WIDENING_DB 10.0
+#define CHEAP_MAC_SHARE 0.002
+
+/* Widening a value moves the rounding to its neighbours, which may need it in turn. */
+enum { WIDENING_ROUNDS = 5 };
+
+struct analysis {
+    struct quantizer *quantizer;
+    struct region *region;
+    struct prober *prober;
+    struct reporter *reporter;
+    struct scheme scheme;
+    int64_t macs;
+    double other_noise; /* All but that of the weights that can have a bound. */
+};
+
+struct scheme qrt_quantizer_scheme(const struct quantizer *quantizer, struct region *region,
+                                   const struct override *overrides) {
+    struct scheme scheme = {.region = region,
+                            .statistics = quantizer->statistics,
+                            .settings = quantizer->settings,
+                            .needs = quantizer->needs,
+                            .overrides = overrides};
+    qrt_choose_precisions(&scheme);
+    qrt_choose_grids(&scheme);
+    return scheme;
+}
+
+/* Rounded weights. */
+
+static const struct quantization *copy_grid(struct region *region,
+                                            const struct quantization *grid) {
+    size_t count = (size_t)grid->count;
+    struct quantization copy = {grid->count,
+                                qrt_duplicate(region, grid->scales, count * sizeof(float)),
+                                qrt_duplicate(region, grid->zero_points, count * sizeof(int32_t))};
+    return qrt_duplicate(region, &copy, sizeof copy);
+}
+
+/* Remembers a rounding whose weights the caller fills in. */
+static struct rounding *add_rounding(struct quantizer *quantizer, const struct scheme *scheme,
+                                     const struct node *node) {
+    struct weighted_layer *layer = &quantizer->layers[node->outputs[0]->id];
+    struct rounding *rounding = NEW(quantizer->region, struct rounding, 1);
+    rounding->problem = (struct rounding_problem){
+        .layout = node->op->weight_layout(quantizer->statistics->graph, node),
+        .exact = {node->inputs[WEIGHTED_WEIGHTS]->data, node->inputs[WEIGHTED_BIAS]->data},
+        .patches = quantizer->statistics->layers[node->outputs[0]->id],
+        .input =
+            copy_grid(quantizer->region, scheme->values[node->inputs[WEIGHTED_INPUT]->id].grid),
+        .settings = quantizer->settings,
+    };
+    rounding->earlier = layer->latest;
+    layer->latest = rounding;
+    return rounding;
+}
+
+const struct rounded_weights *qrt_quantizer_weights(struct quantizer *quantizer,
+                                                    const struct scheme *scheme,
+                                                    const struct node *node) {
+    const struct weighted_layer *layer = &quantizer->layers[node->outputs[0]->id];
+    const struct quantization *input = scheme->values[node->inputs[WEIGHTED_INPUT]->id].grid;
+    int bound = override_of(scheme, node->outputs[0]).unbounded ? 0 : bound_of(layer->choice.level);
+    for (const struct rounding *known = layer->latest; known; known = known->earlier)
+        if (known->weights.bound == bound && qrt_quantizations_equal(known->problem.input, input))
+            return &known->weights;
+
+    struct region *scratch = qrt_region_child(scheme->region);
+    struct rounding *rounding = add_rounding(quantizer, scheme, node);
+    rounding->weights = qrt_round_weights(qrt_rounder_create(scratch, &rounding->problem), bound,
+                                          quantizer->region);
+    qrt_region_clear(scratch);
+    return &rounding->weights;
+}
+
+/* Precision by need. */
+
+static bool is_int8_layer(const struct scheme *scheme, const struct node *node) {
+    return runs_in_int8(scheme, node) && node->op->rule == RULE_WEIGHTED;
+}
+
+static int64_t macs_of(const struct analysis *analysis, const struct node *node) {
+    return node ? analysis->quantizer->layers[node->outputs[0]->id].choice.macs : 0;
+}
+
+static bool needs_widening(const struct analysis *analysis, double noise, int64_t macs) {
+    bool cheap = (double)macs <= CHEAP_MAC_SHARE * (double)analysis->macs;
+    return !analysis->scheme.settings->disabled[PASS_WIDEN] &&
+           noise > pow(10, -(cheap ? CHEAP_WIDENING_DB : COSTLY_WIDENING_DB) / 10);
+}
+
+/* The multiply-adds that leave int8 if a value is never rounded. */
+static int64_t widening_cost(const struct analysis *analysis, const struct value *value) {
+    const struct scheme *scheme = &analysis->scheme;
+    const struct node *producer = value->producer;
+    int64_t macs = 0;
+    if (is_int8_layer(scheme, producer) &&
+        producer->op->weight_layout(scheme->statistics->graph, producer).depthwise)
+        macs += macs_of(analysis, producer);
+    for (int i = 0; i < value->use_count; i++)
+        if (runs_in_int8(scheme, value->uses[i].node))
+            macs += macs_of(analysis, value->uses[i].node);
+    return macs;
+}
+
+static bool widen_once(struct analysis *analysis, bool *changed, qrt_error *error) {
+    const struct scheme *scheme = &analysis->scheme;
+    struct need *needs = analysis->quantizer->needs;
+    struct probe *probes =
+        NEW(analysis->region, struct probe, scheme->statistics->graph->value_count);
+    for (size_t i = 0; i < scheme->activation_count; i++) {
+        uint32_t id = scheme->activations[i]->id;
+        if (scheme->values[id].rounded && !needs[id].wide_value)
+            probes[id].grid = scheme->values[id].grid;
+    }
+    const double *noises = qrt_probe_each(analysis->prober, probes, error);
+    *changed = false;
+    for (size_t i = 0; noises && i < scheme->activation_count; i++) {
+        const struct value *value = scheme->activations[i];
+        if (needs_widening(analysis, noises[value->id], widening_cost(analysis, value)))
+            *changed = needs[value->id].wide_value = true;
+    }
+    return noises;
+}
+
+/* Leaves `scheme` and `other_noise` up to date. No rounding can be worse than all together, so
+ * most models need no closer look. */
+static bool widen_values(struct analysis *analysis, qrt_error *error) {
+    bool changed = true;
+    for (int round = 0; changed; round++) {
+        analysis->scheme = qrt_quantizer_scheme(analysis->quantizer, analysis->region, NULL);
+        if (!qrt_probe_scheme(analysis->prober, &analysis->scheme, &analysis->other_noise, error))
+            return false;
+        changed = round < WIDENING_ROUNDS && needs_widening(analysis, analysis->other_noise, 0);
+        if (changed && !widen_once(analysis, &changed, error))
+            return false;
+    }
+    return true;
+}
+
+/* Weight bounds. A layer is rounded in full, and probed, at the fastest bound that it can have.
+ * Its noise at the others follows from a few of its rows. */
+
+static struct probe prepare_layer(struct analysis *analysis, const struct node *node) {
+    struct quantizer *quantizer = analysis->quantizer;
+    struct bound_choice *choice = &quantizer->layers[node->outputs[0]->id].choice;
+    struct rounding *rounding = add_rounding(quantizer, &analysis->scheme, node);
+    const struct weight_layout *layout = &rounding->problem.layout;
+    choice->weights = layout->outputs * layout->taps * layout->depth;
+    choice->level = layout->depthwise || quantizer->settings->unbounded ? LEVEL_UNBOUNDED
+                                                                        : qrt_fastest_level(choice);
+    struct region *scratch = qrt_region_child(analysis->region);
+    const struct rounder *rounder = qrt_rounder_create(scratch, &rounding->problem);
+    rounding->weights = qrt_round_weights(rounder, bound_of(choice->level), quantizer->region);
+    double probed = qrt_sample_noise(rounder, bound_of(choice->level));
+    choice->noises[choice->level] = 1;
+    for (enum bound_level level = LEVEL_UNBOUNDED; level < choice->level; level++)
+        choice->noises[level] =
+            probed > 0 ? qrt_sample_noise(rounder, bound_of(level)) / probed : 1;
+    qrt_region_clear(scratch);
+    return (struct probe){.problem = &rounding->problem, .weights = &rounding->weights};
+}
+
+static const double *probe_layers(struct analysis *analysis, qrt_error *error) {
+    const struct graph *graph = analysis->quantizer->statistics->graph;
+    struct probe *probes = NEW(analysis->region, struct probe, graph->value_count);
+    int64_t total = 0, done = 0;
+    for (const struct node *node = graph->first; node; node = node->next)
+        total += is_int8_layer(&analysis->scheme, node);
+    for (const struct node *node = graph->first; node; node = node->next) {
+        if (!is_int8_layer(&analysis->scheme, node))
+            continue;
+        probes[node->outputs[0]->id] = prepare_layer(analysis, node);
+        if (!qrt_progress(analysis->reporter, "rounding", ++done, total, error))
+            return NULL;
+    }
+    return qrt_probe_each(analysis->prober, probes, error);
+}
+
+static void choose_bounds(struct analysis *analysis, const double *noises) {
+    struct quantizer *quantizer = analysis->quantizer;
+    struct bound_choice **open = NULL;
+    size_t count = 0;
+    for (const struct node *node = quantizer->statistics->graph->first; node; node = node->next) {
+        if (!is_int8_layer(&analysis->scheme, node))
+            continue;
+        uint32_t id = node->outputs[0]->id;
+        struct weighted_layer *layer = &quantizer->layers[id];
+        struct bound_choice *choice = &layer->choice;
+        double own_noise = layer->latest->weights.noise;
+        layer->gain = own_noise > 0 ? noises[id] / own_noise : 0;
+        for (int level = 0; level < LEVEL_COUNT; level++)
+            choice->noises[level] *= noises[id];
+        if (needs_widening(analysis, choice->noises[LEVEL_UNBOUNDED], choice->macs) &&
+            !qrt_is_forced(quantizer->settings, node))
+            quantizer->needs[id].wide_weights = true;
+        else if (choice->level == LEVEL_UNBOUNDED)
+            analysis->other_noise += noises[id];
+        else
+            APPEND(analysis->region, open, count, choice);
+    }
+    qrt_choose_bounds(open, count, analysis->other_noise);
+}
+
+/* Every later tensor may be silent for the same cause, so only the first is named. */
+static void warn_of_silence(const struct analysis *analysis) {
+    const struct scheme *scheme = &analysis->scheme;
+    for (size_t i = 0; i < scheme->activation_count; i++) {
+        const struct value *value = scheme->activations[i];
+        if (value->type != QRT_F32 || (value->producer && !scheme->values[value->id].rounded))
+            continue;
+        const struct tensor_statistics *tensor = qrt_statistics_of(scheme->statistics, value);
+        if (histogram_count(tensor->histogram, FIRST_NONZERO_BIN, SIDE_BINS) == 0) {
+            qrt_warn(analysis->reporter,
+                     "tensor '%s' was zero in all %lld samples, so its range is a guess; calibrate "
+                     "on data like that in use, and check its preprocessing",
+                     value->name, (long long)scheme->statistics->samples);
+            return;
+        }
+    }
+}
+
+static bool analyse(struct analysis *analysis, qrt_error *error) {
+    struct quantizer *quantizer = analysis->quantizer;
+    analysis->prober = qrt_prober_create(analysis->region, quantizer->statistics,
+                                         quantizer->settings, analysis->reporter, error);
+    if (!analysis->prober)
+        return false;
+    for (const struct node *node = quantizer->statistics->graph->first; node; node = node->next) {
+        int64_t macs = qrt_probe_macs(analysis->prober, node);
+        quantizer->layers[node->outputs[0]->id].choice.macs = macs;
+        analysis->macs += macs;
+    }
+    const double *noises = widen_values(analysis, error) ? probe_layers(analysis, error) : NULL;
+    if (!noises)
+        return false;
+    choose_bounds(analysis, noises);
+    warn_of_silence(analysis);
+    return true;
+}
+
+struct quantizer *qrt_quantizer_create(struct region *region, const struct statistics *statistics,
+                                       const struct settings *settings, struct reporter *reporter,
+                                       qrt_error *error) {
+    if (!qrt_statistics_check(statistics, error))
+        return NULL;
+    qrt_use_threads(region, settings->threads);
+    uint32_t value_count = statistics->graph->value_count;
+    struct quantizer *quantizer = NEW(region, struct quantizer, 1);
+    *quantizer =
+        (struct quantizer){region, statistics, settings, NEW(region, struct need, value_count),
+                           NEW(region, struct weighted_layer, value_count)};
+    struct analysis analysis = {quantizer, qrt_region_child(region), .reporter = reporter};
+    bool done = analyse(&analysis, error);
+    qrt_region_clear(analysis.region);
+    return done ? quantizer : NULL;
+}
