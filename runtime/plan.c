@@ -30,6 +30,18 @@ qrt_port qrt_port_within(const struct plan_port *port, const struct dim_range *r
     return within;
 }
 
+/* The input's smallest shape; of rank 4, with a batch of one and the preprocessing's size. */
+static qrt_shape image_shape(const struct plan_port *input) {
+    qrt_shape shape = input->port.min;
+    if (shape.rank == 4) {
+        size_t height = input->preprocess->layout == LAYOUT_HWC ? 1 : 2;
+        shape.dims[0] = 1;
+        shape.dims[height] = input->preprocess->size[0];
+        shape.dims[height + 1] = input->preprocess->size[1];
+    }
+    return shape;
+}
+
 static bool list_ports(const qrt_plan *plan, enum buffer_kind kind, struct plan_port **ports,
                        size_t *count) {
     for (size_t i = 0; i < plan->buffer_count; i++)
@@ -43,13 +55,15 @@ static bool list_ports(const qrt_plan *plan, enum buffer_kind kind, struct plan_
             continue;
         qrt_shape shape = {.rank = buffer->shape.rank};
         *port = (struct plan_port){
-            .port = {plan_string(plan, buffer->name), buffer->shape.type, shape, shape},
+            .port = {plan_string(plan, buffer->name), buffer->shape.type, shape, shape, {0}},
             .buffer = i,
             .dims = buffer->shape.dims,
             .preprocess =
                 buffer->preprocess == PLAN_NONE ? NULL : &plan->preprocess[buffer->preprocess],
         };
         port->port = qrt_port_within(port, plan->dim_ranges);
+        if (port->preprocess)
+            port->port.image = image_shape(port);
         port++;
     }
     return true;

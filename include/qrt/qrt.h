@@ -54,6 +54,7 @@ typedef struct qrt_port {
     const char *name;
     qrt_type type;
     qrt_shape min, max; /* Equal, unless the plan has dynamic dimensions. */
+    qrt_shape image;    /* Of one sample from qrt_plan_preprocess; rank 0 if it takes no images. */
 } qrt_port;
 
 /* Plans: immutable, and shared between threads. */
