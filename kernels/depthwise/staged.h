@@ -200,11 +200,17 @@ struct tile_row {
     struct byte_range range;
 };
 
-/* A window's width and its stride across. Where `unrolled`, both are constants. */
+/* A window's width and its stride across. Where `unrolled`, both are constants and it is square. */
 struct across {
     int64_t width, stride;
     bool unrolled;
 };
+
+/* Hides where a pointer came from. Otherwise gcc keeps an index for every load, and spills them. */
+ALWAYS_INLINE const operand *opaque(const operand *pointer) {
+    __asm__("" : "+r"(pointer));
+    return pointer;
+}
 
 /* Loads each input once. */
 ALWAYS_INLINE void add_unrolled(int_vector *sums, int pixels, struct across across,
@@ -235,33 +241,42 @@ ALWAYS_INLINE void add_any(int_vector *sums, int pixels, struct across across,
     }
 }
 
-ALWAYS_INLINE void sum_tile(const struct tile_row *row, int64_t x, int part, int pixels,
+ALWAYS_INLINE int64_t next_group(const struct tile_row *row, int64_t at) {
+    return at + row->group_size == row->ring_size ? 0 : at + row->group_size;
+}
+
+ALWAYS_INLINE void sum_tile(const struct tile_row *row, const operand *inputs, int part, int pixels,
                             struct across across, int_vector *sums) {
     UNROLL
     for (int pixel = 0; pixel < pixels; pixel++)
         sums[pixel] = row->constants[part].initial;
-    const operand *weights = row->weights + part;
-    const operand *inputs = row->ring + x * across.stride * PARTS + part;
-    int64_t at = row->first_group, left = row->groups;
-    do {
-        if (across.unrolled)
-            add_unrolled(sums, pixels, across, inputs + at, weights);
-        else
-            add_any(sums, pixels, across, inputs + at, weights);
-        weights += across.width * PARTS;
-        at += row->group_size;
-        at = at == row->ring_size ? 0 : at;
-    } while (--left);
+    int64_t at = row->first_group, step = across.width * PARTS;
+    if (!across.unrolled) {
+        for (int64_t group = 0; group < row->groups; group++, at = next_group(row, at))
+            add_any(sums, pixels, across, inputs + at + part, row->weights + group * step + part);
+        return;
+    }
+    UNROLL
+    for (int group = 0; group < groups_touched(LANE_ROWS - 1, across.width); group++) {
+        if (group < groups_touched(0, across.width) || group < row->groups)
+            add_unrolled(sums, pixels, across, opaque(inputs + at) + part,
+                         row->weights + group * step + part);
+        at = next_group(row, at);
+    }
+}
+
+__attribute__((noinline)) static void store_overhanging(const uint8_t *blocks, int64_t pixels, int64_t channels, uint8_t *to, int64_t stride) {
+    for (int64_t pixel = 0; pixel < pixels; pixel++)
+        vector_store_first(to + pixel * stride, vector_load(blocks + pixel * CHANNEL_BLOCK), channels);
 }
 
 /* A tile that overhangs the row or the channels computes on whatever the ring holds. */
-ALWAYS_INLINE void run_tile(const struct tile_row *row, int64_t x, int pixels,
-                            struct across across) {
+ALWAYS_INLINE void run_tile(const struct tile_row *row, int64_t x, int pixels, struct across across) {
     int_vector results[WIDE_TILE][PARTS];
     UNROLL
     for (int part = 0; part < PARTS; part++) {
         int_vector sums[WIDE_TILE];
-        sum_tile(row, x, part, pixels, across, sums);
+        sum_tile(row, row->ring + x * across.stride * PARTS, part, pixels, across, sums);
         const struct part_constants *constants = &row->constants[part];
         UNROLL
         for (int pixel = 0; pixel < pixels; pixel++)
@@ -270,16 +285,16 @@ ALWAYS_INLINE void run_tile(const struct tile_row *row, int64_t x, int pixels,
     }
 
     uint8_t *output = row->output + x * row->output_stride;
-    uint8_t spare[WIDE_TILE * CHANNEL_BLOCK + VECTOR_BYTES];
-    bool whole = row->channels == CHANNEL_BLOCK && x + pixels <= row->pixels;
-    store_pixels(results, pixels, row->range, whole ? output : spare,
-                 whole ? row->output_stride : CHANNEL_BLOCK);
-    for (int64_t pixel = 0; !whole && pixel < min_i64(pixels, row->pixels - x); pixel++)
-        vector_store_first(output + pixel * row->output_stride,
-                           vector_load(spare + pixel * CHANNEL_BLOCK), row->channels);
+    if (__builtin_expect(row->channels == CHANNEL_BLOCK && x + pixels <= row->pixels, true)) {
+        store_pixels(results, pixels, row->range, output, row->output_stride);
+        return;
+    }
+    uint8_t blocks[WIDE_TILE * CHANNEL_BLOCK + VECTOR_BYTES];
+    store_pixels(results, pixels, row->range, blocks, CHANNEL_BLOCK);
+    store_overhanging(blocks, min_i64(pixels, row->pixels - x), row->channels, output, row->output_stride);
 }
 
-ALWAYS_INLINE void run_tiles(const struct tile_row *restrict row, struct across across) {
+ALWAYS_INLINE void run_tiles(const struct tile_row *row, struct across across) {
     int64_t x = 0;
     for (; x + NARROW_TILE < row->pixels; x += WIDE_TILE)
         run_tile(row, x, WIDE_TILE, across);
@@ -287,18 +302,30 @@ ALWAYS_INLINE void run_tiles(const struct tile_row *restrict row, struct across 
         run_tile(row, x, NARROW_TILE, across);
 }
 
-__attribute__((noinline)) static void run_row(const struct tile_row *restrict row, int64_t width,
-                                              int64_t stride) {
-    if (width == 3 && stride == 1)
-        run_tiles(row, (struct across){3, 1, true});
-    else if (width == 3 && stride == 2)
-        run_tiles(row, (struct across){3, 2, true});
-    else if (width == 5 && stride == 1)
-        run_tiles(row, (struct across){5, 1, true});
-    else if (width == 5 && stride == 2)
-        run_tiles(row, (struct across){5, 2, true});
-    else
-        run_tiles(row, (struct across){width, stride, false});
+typedef void row_function(const struct tile_row *restrict row, const struct depthwise_window *window);
+
+/* Size, then stride. */
+#define UNROLLED_WINDOWS(X) X(3, 1) X(3, 2) X(5, 1) X(5, 2)
+
+#define X(size, stride) \
+    static void run_row_##size##_##stride(const struct tile_row *restrict row, const struct depthwise_window *window) { \
+        (void)window; \
+        run_tiles(row, (struct across){size, stride, true}); \
+    }
+UNROLLED_WINDOWS(X)
+#undef X
+
+static void run_any_row(const struct tile_row *restrict row, const struct depthwise_window *window) {
+    run_tiles(row, (struct across){window->size[1], window->stride[1], false});
+}
+
+static row_function *row_function_for(const struct depthwise_window *window) {
+#define X(side, step) \
+    if (window->size[0] == (side) && window->size[1] == (side) && window->stride[1] == (step)) \
+        return run_row_##side##_##step;
+    UNROLLED_WINDOWS(X)
+#undef X
+    return run_any_row;
 }
 
 ALWAYS_INLINE struct staged_block *block_at(const struct depthwise_piece *chunk,
@@ -309,7 +336,7 @@ ALWAYS_INLINE struct staged_block *block_at(const struct depthwise_piece *chunk,
 
 /* Stages group `index` at `at` in the ring of each block. Rows below the last window meet only
  * weights of zero, so any row will do for them. */
-static void stage_groups(const struct depthwise_piece *strip, const struct layout *layout,
+__attribute__((noinline)) static void stage_groups(const struct depthwise_piece *strip, const struct layout *layout,
                          int64_t index, int64_t at) {
     const struct depthwise_window *window = &strip->window;
     int64_t last_row = (strip->height - 1) * window->stride[0] + window->size[0] - 1;
@@ -339,6 +366,7 @@ static void run_strip(const struct depthwise_piece *strip, const struct layout *
         .range = {(uint8_t)strip->clamp.low + (byte_vector){0},
                   (uint8_t)strip->clamp.high + (byte_vector){0}},
     };
+    row_function *run_row = row_function_for(window);
     int64_t next = 0, at = 0; /* The next group to stage, and its place in the ring. */
     for (int64_t y = 0; y < strip->height; y++) {
         int64_t first = y * window->stride[0] / LANE_ROWS,
@@ -346,7 +374,7 @@ static void run_strip(const struct depthwise_piece *strip, const struct layout *
         row.groups = groups_touched(phase, window->size[0]);
         for (next = max_i64(next, first); next < first + row.groups; next++) {
             stage_groups(strip, layout, next, at);
-            at = at + row.group_size == row.ring_size ? 0 : at + row.group_size;
+            at = next_group(&row, at);
         }
         row.first_group = at - (next - first) * row.group_size;
         row.first_group += row.first_group < 0 ? row.ring_size : 0;
@@ -357,7 +385,7 @@ static void run_strip(const struct depthwise_piece *strip, const struct layout *
             row.ring = staged->operands + LANE_ROWS * layout->phase_size;
             row.channels = min_i64(strip->end_channel - c, CHANNEL_BLOCK);
             row.output = (uint8_t *)strip->output + y * strip->output_strides[0] + c;
-            run_row(&row, window->size[1], window->stride[1]);
+            run_row(&row, window);
         }
     }
 }
