@@ -14,9 +14,9 @@ ALWAYS_INLINE void interleave(const block_bytes rows[LANE_ROWS], bool weights, o
     __m256i pair = pair_rows(rows[0], rows[1]);
     UNROLL
     for (int part = 0; part < PARTS; part++) {
-        __m256i words = _mm256_shuffle_epi8(
+        __m256i wide = _mm256_shuffle_epi8(
             pair, _mm256_add_epi16(order, _mm256_set1_epi16((short)(4 * part))));
-        to[part] = (operand)(weights ? _mm256_srai_epi16(_mm256_slli_epi16(words, 8), 8) : words);
+        to[part] = (operand)(weights ? _mm256_srai_epi16(_mm256_slli_epi16(wide, 8), 8) : wide);
     }
 }
 

@@ -25,7 +25,7 @@ ALWAYS_INLINE void interleave(const block_bytes rows[LANE_ROWS], bool weights, o
 }
 
 ALWAYS_INLINE int_vector arrange(const void *values, int part) {
-    return (int_vector)vector_load((const int32_t *)values + part * VECTOR_FLOATS);
+    return (int_vector)vector_load((const int32_t *)values + part * LANES);
 }
 
 ALWAYS_INLINE block_bytes shuffle_block(block_bytes bytes, block_bytes indices) {

@@ -11,13 +11,13 @@ struct place {
 };
 
 /* What a vector of output channels reads from an input pixel. */
-ALWAYS_INLINE float_vector load_channels(const float *pixel, int64_t channel, int64_t multiplier) {
+ALWAYS_INLINE floats load_channels(const float *pixel, int64_t channel, int64_t multiplier) {
     if (multiplier == 1)
         return vector_load_floats(pixel + channel);
-    float_vector values = {0};
-    for (int lane = 0; lane < VECTOR_FLOATS; lane++)
+    float values[LANES];
+    for (int lane = 0; lane < LANES; lane++)
         values[lane] = pixel[(channel + lane) / multiplier];
-    return values;
+    return vector_load_floats(values);
 }
 
 ALWAYS_INLINE void float_tile(const struct depthwise_piece *piece, struct place place, int pixels,
@@ -26,7 +26,7 @@ ALWAYS_INLINE void float_tile(const struct depthwise_piece *piece, struct place 
     int64_t step = window->stride[1] * piece->input_strides[1];
     const float *first = (const float *)piece->input +
                          place.y * window->stride[0] * piece->input_strides[0] + place.x * step;
-    float_vector sums[FLOAT_TILE];
+    floats sums[FLOAT_TILE];
     UNROLL
     for (int i = 0; i < pixels; i++)
         sums[i] = vector_load_floats((const float *)piece->constants + place.channel);
@@ -34,20 +34,20 @@ ALWAYS_INLINE void float_tile(const struct depthwise_piece *piece, struct place 
         for (int64_t column = 0; column < window->size[1]; column++, tap++) {
             const float *input =
                 first + row * piece->input_strides[0] + column * piece->input_strides[1];
-            float_vector weight = vector_load_floats((const float *)piece->weights +
-                                                     tap * piece->channels + place.channel);
+            floats weight = vector_load_floats((const float *)piece->weights +
+                                               tap * piece->channels + place.channel);
             UNROLL
             for (int i = 0; i < pixels; i++)
-                sums[i] = vector_fma(load_channels(input + i * step, place.channel, multiplier),
-                                     weight, sums[i]);
+                sums[i] = fused(load_channels(input + i * step, place.channel, multiplier), weight,
+                                sums[i]);
         }
     }
     float *output = (float *)piece->output + place.y * piece->output_strides[0] + place.channel;
     UNROLL
     for (int i = 0; i < pixels; i++)
-        vector_store_floats(output + (place.x + i) * piece->output_strides[1],
-                            vector_clamp(sums[i], piece->clamp),
-                            piece->end_channel - place.channel);
+        store_floats(output + (place.x + i) * piece->output_strides[1],
+                     finish_floats(sums[i], piece->clamp),
+                     min_i64(piece->end_channel - place.channel, LANES));
 }
 
 static void convolve_floats(const struct depthwise_piece *shared) {
@@ -55,10 +55,10 @@ static void convolve_floats(const struct depthwise_piece *shared) {
     for (int64_t y = 0; y < piece.height; y++) {
         int64_t x = 0;
         for (; piece.multiplier == 1 && x + FLOAT_TILE <= piece.width; x += FLOAT_TILE)
-            for (int64_t c = piece.first_channel; c < piece.end_channel; c += VECTOR_FLOATS)
+            for (int64_t c = piece.first_channel; c < piece.end_channel; c += LANES)
                 float_tile(&piece, (struct place){y, x, c}, FLOAT_TILE, 1);
         for (; x < piece.width; x++)
-            for (int64_t c = piece.first_channel; c < piece.end_channel; c += VECTOR_FLOATS)
+            for (int64_t c = piece.first_channel; c < piece.end_channel; c += LANES)
                 float_tile(&piece, (struct place){y, x, c}, 1, piece.multiplier);
     }
 }

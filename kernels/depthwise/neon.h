@@ -5,7 +5,7 @@
 #include "kernels/depthwise/staged.h"
 
 ALWAYS_INLINE int_vector arrange(const void *values, int part) {
-    return (int_vector)vector_load((const int32_t *)values + part * VECTOR_FLOATS);
+    return (int_vector)vector_load((const int32_t *)values + part * LANES);
 }
 
 ALWAYS_INLINE block_bytes shuffle_block(block_bytes bytes, block_bytes indices) {

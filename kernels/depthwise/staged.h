@@ -20,7 +20,7 @@
 #include "kernels/depthwise/depthwise.h"
 
 enum {
-    PARTS = CHANNEL_BLOCK / VECTOR_FLOATS, /* Vectors of sums in a block of channels. */
+    PARTS = CHANNEL_BLOCK / LANES, /* Vectors of sums in a block of channels. */
     WIDE_TILE = 7,
     NARROW_TILE = 4,
     MAX_UNROLLED_WIDTH = 5,
@@ -56,7 +56,7 @@ ALWAYS_INLINE void store_pixels(int_vector results[][PARTS], int pixels, struct 
 
 struct part_constants {
     int_vector initial;
-    float_vector scale, offset;
+    floats scale, offset;
 };
 
 /* The scratch memory of one block of channels. */
@@ -157,8 +157,8 @@ static void prepare_block(const struct depthwise_piece *piece, const struct layo
     for (int part = 0; part < PARTS; part++) {
         struct part_constants *constants = &staged->constants[part];
         *constants = (struct part_constants){arrange(block->initial, part),
-                                             (float_vector)arrange(block->scale, part),
-                                             (float_vector)arrange(block->offset, part)};
+                                             (floats)arrange(block->scale, part),
+                                             (floats)arrange(block->offset, part)};
         if (SIGNED_INPUTS)
             constants->initial -= sum_of_zeros(
                 staged->operands + part, groups_touched(0, window->size[0]) * window->size[1]);
@@ -265,13 +265,17 @@ ALWAYS_INLINE void sum_tile(const struct tile_row *row, const operand *inputs, i
     }
 }
 
-__attribute__((noinline)) static void store_overhanging(const uint8_t *blocks, int64_t pixels, int64_t channels, uint8_t *to, int64_t stride) {
+__attribute__((noinline)) static void store_overhanging(const uint8_t *blocks, int64_t pixels,
+                                                        int64_t channels, uint8_t *to,
+                                                        int64_t stride) {
     for (int64_t pixel = 0; pixel < pixels; pixel++)
-        vector_store_first(to + pixel * stride, vector_load(blocks + pixel * CHANNEL_BLOCK), channels);
+        vector_store_first(to + pixel * stride, vector_load(blocks + pixel * CHANNEL_BLOCK),
+                           channels);
 }
 
 /* A tile that overhangs the row or the channels computes on whatever the ring holds. */
-ALWAYS_INLINE void run_tile(const struct tile_row *row, int64_t x, int pixels, struct across across) {
+ALWAYS_INLINE void run_tile(const struct tile_row *row, int64_t x, int pixels,
+                            struct across across) {
     int_vector results[WIDE_TILE][PARTS];
     UNROLL
     for (int part = 0; part < PARTS; part++) {
@@ -281,7 +285,7 @@ ALWAYS_INLINE void run_tile(const struct tile_row *row, int64_t x, int pixels, s
         UNROLL
         for (int pixel = 0; pixel < pixels; pixel++)
             results[pixel][part] = vector_round(
-                vector_fma(vector_to_floats(sums[pixel]), constants->scale, constants->offset));
+                fused(vector_to_floats(sums[pixel]), constants->scale, constants->offset));
     }
 
     uint8_t *output = row->output + x * row->output_stride;
@@ -291,7 +295,8 @@ ALWAYS_INLINE void run_tile(const struct tile_row *row, int64_t x, int pixels, s
     }
     uint8_t blocks[WIDE_TILE * CHANNEL_BLOCK + VECTOR_BYTES];
     store_pixels(results, pixels, row->range, blocks, CHANNEL_BLOCK);
-    store_overhanging(blocks, min_i64(pixels, row->pixels - x), row->channels, output, row->output_stride);
+    store_overhanging(blocks, min_i64(pixels, row->pixels - x), row->channels, output,
+                      row->output_stride);
 }
 
 ALWAYS_INLINE void run_tiles(const struct tile_row *row, struct across across) {
@@ -302,26 +307,29 @@ ALWAYS_INLINE void run_tiles(const struct tile_row *row, struct across across) {
         run_tile(row, x, NARROW_TILE, across);
 }
 
-typedef void row_function(const struct tile_row *restrict row, const struct depthwise_window *window);
+typedef void row_function(const struct tile_row *restrict row,
+                          const struct depthwise_window *window);
 
 /* Size, then stride. */
 #define UNROLLED_WINDOWS(X) X(3, 1) X(3, 2) X(5, 1) X(5, 2)
 
-#define X(size, stride) \
-    static void run_row_##size##_##stride(const struct tile_row *restrict row, const struct depthwise_window *window) { \
-        (void)window; \
-        run_tiles(row, (struct across){size, stride, true}); \
+#define X(size, stride)                                                                            \
+    static void run_row_##size##_##stride(const struct tile_row *restrict row,                     \
+                                          const struct depthwise_window *window) {                 \
+        (void)window;                                                                              \
+        run_tiles(row, (struct across){size, stride, true});                                       \
     }
 UNROLLED_WINDOWS(X)
 #undef X
 
-static void run_any_row(const struct tile_row *restrict row, const struct depthwise_window *window) {
+static void run_any_row(const struct tile_row *restrict row,
+                        const struct depthwise_window *window) {
     run_tiles(row, (struct across){window->size[1], window->stride[1], false});
 }
 
 static row_function *row_function_for(const struct depthwise_window *window) {
-#define X(side, step) \
-    if (window->size[0] == (side) && window->size[1] == (side) && window->stride[1] == (step)) \
+#define X(side, step)                                                                              \
+    if (window->size[0] == (side) && window->size[1] == (side) && window->stride[1] == (step))     \
         return run_row_##side##_##step;
     UNROLLED_WINDOWS(X)
 #undef X
@@ -336,8 +344,9 @@ ALWAYS_INLINE struct staged_block *block_at(const struct depthwise_piece *chunk,
 
 /* Stages group `index` at `at` in the ring of each block. Rows below the last window meet only
  * weights of zero, so any row will do for them. */
-__attribute__((noinline)) static void stage_groups(const struct depthwise_piece *strip, const struct layout *layout,
-                         int64_t index, int64_t at) {
+__attribute__((noinline)) static void stage_groups(const struct depthwise_piece *strip,
+                                                   const struct layout *layout, int64_t index,
+                                                   int64_t at) {
     const struct depthwise_window *window = &strip->window;
     int64_t last_row = (strip->height - 1) * window->stride[0] + window->size[0] - 1;
     struct group group = {.columns = columns_read(window, strip->width),

@@ -23,25 +23,24 @@ ALWAYS_INLINE byte_vector window_max_bytes(const struct pool_run *run, const voi
 }
 
 ALWAYS_INLINE byte_vector window_max_floats(const struct pool_run *run, const void *first) {
-    float_vector best = vector_of_float(-INFINITY);
+    floats best = splat(-INFINITY);
     for (int64_t row = 0; row < run->rows; row++)
         for (int64_t column = 0; column < run->columns; column++)
-            best = vector_max(
-                vector_load_floats((const float *)first + tap_offset(run, row, column)), best);
-    return (byte_vector)best;
+            best = larger(vector_load_floats((const float *)first + tap_offset(run, row, column)),
+                          best);
+    return vector_bits_of(best);
 }
 
 ALWAYS_INLINE byte_vector window_average_floats(const struct pool_run *run, const void *first) {
-    float_vector sum = {0};
+    floats sum = splat(0);
     for (int64_t row = 0; row < run->rows; row++)
         for (int64_t column = 0; column < run->columns; column++)
             sum += vector_load_floats((const float *)first + tap_offset(run, row, column));
-    return (byte_vector)vector_settle(sum / run->divisor);
+    return vector_bits_of(settle_nan(sum / run->divisor));
 }
 
-ALWAYS_INLINE float_vector scale_sum(const struct pool_run *run, int_vector sum, float factor) {
-    return vector_fma(vector_to_floats(sum), vector_of_float(factor),
-                      vector_of_float((float)run->output_zero));
+ALWAYS_INLINE floats scale_sum(const struct pool_run *run, int_vector sum, float factor) {
+    return fused(vector_to_floats(sum), splat(factor), splat((float)run->output_zero));
 }
 
 /* Up to MAX_WORD_TAPS, the sums fit in words, and no product is too large to round. */
@@ -66,8 +65,8 @@ ALWAYS_INLINE word_vector large_average(const struct pool_run *run, const uint8_
         }
     }
     const struct clamp bytes = {0, UINT8_MAX};
-    return vector_join(vector_round(vector_clamp(scale_sum(run, sums[0], run->factor), bytes)),
-                       vector_round(vector_clamp(scale_sum(run, sums[1], run->factor), bytes)));
+    return vector_join(vector_round(finish_floats(scale_sum(run, sums[0], run->factor), bytes)),
+                       vector_round(finish_floats(scale_sum(run, sums[1], run->factor), bytes)));
 }
 
 ALWAYS_INLINE byte_vector window_average_bytes(const struct pool_run *run, const void *first) {

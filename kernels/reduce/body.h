@@ -6,10 +6,10 @@
 
 enum {
     GROUP_VECTORS = REDUCE_GROUP / VECTOR_BYTES,
-    PARTIAL_VECTORS = REDUCE_PARTIALS / VECTOR_FLOATS,
+    PARTIAL_VECTORS = REDUCE_PARTIALS / LANES,
     MAX_WORD_TERMS = 256,                    /* Bytes whose sum fits in an unsigned word. */
     FLOAT_SPAN = READ_SLACK / sizeof(float), /* Channels that may be read where one exists. */
-    SPAN_VECTORS = FLOAT_SPAN / VECTOR_FLOATS,
+    SPAN_VECTORS = FLOAT_SPAN / LANES,
 };
 _Static_assert((int)REDUCE_GROUP <= READ_SLACK, "a group of bytes is read whole");
 
@@ -22,41 +22,56 @@ ALWAYS_INLINE struct reduce_image with_rows_merged(struct reduce_image image) {
     return image;
 }
 
-/* Adds up to MAX_WORD_TERMS pixels. Each word sums a pair of channels as one number, which wraps,
+/* The sums of a group's even channels, then of its odd ones. */
+struct word_sums {
+    uint16_t of[2][REDUCE_GROUP / 2];
+};
+
+/* Sums up to MAX_WORD_TERMS pixels. Each word sums a pair of channels as one number, which wraps,
  * and the odd one alone; the even one is their difference. */
-ALWAYS_INLINE void add_pixels(const uint8_t *first, int64_t count, int64_t stride, double *totals) {
+ALWAYS_INLINE void sum_pixels(const uint8_t *first, int64_t count, int64_t stride, int vectors,
+                              struct word_sums *sums) {
     unsigned_word_vector pairs[GROUP_VECTORS] = {0}, odd[GROUP_VECTORS] = {0};
+#pragma GCC unroll 2
     for (int64_t x = 0; x < count; x++) {
         UNROLL
-        for (int i = 0; i < GROUP_VECTORS; i++) {
+        for (int i = 0; i < vectors; i++) {
             unsigned_word_vector next =
                 (unsigned_word_vector)vector_load(first + x * stride + i * VECTOR_BYTES);
             pairs[i] += next;
             odd[i] += next >> 8;
         }
     }
-    uint16_t sums[2][REDUCE_GROUP / 2];
     UNROLL
     for (int i = 0; i < GROUP_VECTORS; i++) {
-        vector_store(sums[0] + i * VECTOR_WORDS, (byte_vector)(pairs[i] - (odd[i] << 8)));
-        vector_store(sums[1] + i * VECTOR_WORDS, (byte_vector)odd[i]);
-    }
-    for (int pair = 0; pair < REDUCE_GROUP / 2; pair++) {
-        totals[2 * pair] += sums[0][pair];
-        totals[2 * pair + 1] += sums[1][pair];
+        vector_store(sums->of[0] + i * VECTOR_WORDS, (byte_vector)(pairs[i] - (odd[i] << 8)));
+        vector_store(sums->of[1] + i * VECTOR_WORDS, (byte_vector)odd[i]);
     }
 }
 
-static void sum_byte_group(const struct reduce_image *image, float *results) {
-    double totals[REDUCE_GROUP] = {0}; /* Exact up to 2^53. */
+ALWAYS_INLINE void sum_byte_group(const struct reduce_image *image, int vectors, float *results) {
+    struct word_sums sums;
+    if (image->height == 1 && image->width <= MAX_WORD_TERMS) {
+        sum_pixels(image->input, image->width, image->pixel_stride, vectors, &sums);
+        for (int pair = 0; pair < REDUCE_GROUP / 2; pair++)
+            for (int parity = 0; parity < 2; parity++)
+                results[2 * pair + parity] = sums.of[parity][pair];
+        return;
+    }
+    double totals[2][REDUCE_GROUP / 2] = {0}; /* Exact up to 2^53. */
     for (int64_t y = 0; y < image->height; y++) {
         const uint8_t *row = (const uint8_t *)image->input + y * image->row_stride;
-        for (int64_t x = 0; x < image->width; x += MAX_WORD_TERMS)
-            add_pixels(row + x * image->pixel_stride, min_i64(image->width - x, MAX_WORD_TERMS),
-                       image->pixel_stride, totals);
+        for (int64_t x = 0; x < image->width; x += MAX_WORD_TERMS) {
+            sum_pixels(row + x * image->pixel_stride, min_i64(image->width - x, MAX_WORD_TERMS),
+                       image->pixel_stride, vectors, &sums);
+            for (int parity = 0; parity < 2; parity++)
+                for (int pair = 0; pair < REDUCE_GROUP / 2; pair++)
+                    totals[parity][pair] += sums.of[parity][pair];
+        }
     }
-    for (int channel = 0; channel < REDUCE_GROUP; channel++)
-        results[channel] = (float)totals[channel];
+    for (int pair = 0; pair < REDUCE_GROUP / 2; pair++)
+        for (int parity = 0; parity < 2; parity++)
+            results[2 * pair + parity] = (float)totals[parity][pair];
 }
 
 /* With their bits flipped, the least byte is the greatest. */
@@ -82,12 +97,13 @@ static void extreme_byte_group(const struct reduce_image *image, float *results)
 }
 
 static void byte_group(const struct reduce_image *image, int64_t channels, float *results) {
-    (void)channels;
     struct reduce_image merged = with_rows_merged(*image);
-    if (image->fold == FOLD_SUM)
-        sum_byte_group(&merged, results);
-    else
+    if (image->fold != FOLD_SUM)
         extreme_byte_group(&merged, results);
+    else if (channels <= REDUCE_GROUP / 2)
+        sum_byte_group(&merged, (GROUP_VECTORS + 1) / 2, results);
+    else
+        sum_byte_group(&merged, GROUP_VECTORS, results);
 }
 
 ALWAYS_INLINE int64_t sum_byte_row(const uint8_t *row, int64_t width, int64_t stride) {
@@ -101,7 +117,7 @@ ALWAYS_INLINE int64_t sum_byte_row(const uint8_t *row, int64_t width, int64_t st
         }
         int_vector ints = ((int_vector)sums & UINT16_MAX) + ((int_vector)sums >> 16 & UINT16_MAX);
         int32_t sum = 0;
-        for (int lane = 0; lane < VECTOR_FLOATS; lane++)
+        for (int lane = 0; lane < LANES; lane++)
             sum += ints[lane];
         total += sum;
     }
@@ -136,10 +152,10 @@ static float byte_single(const struct reduce_image *whole) {
     return (float)(result ^ flip);
 }
 
-ALWAYS_INLINE float_vector fold_vectors(enum fold fold, float_vector result, float_vector next) {
+ALWAYS_INLINE floats fold_vectors(enum fold fold, floats result, floats next) {
     if (fold == FOLD_SUM)
         return result + next;
-    return fold == FOLD_MAX ? vector_max(next, result) : vector_min(next, result);
+    return fold == FOLD_MAX ? larger(next, result) : smaller(next, result);
 }
 
 ALWAYS_INLINE float fold_floats(enum fold fold, float result, float next) {
@@ -150,22 +166,20 @@ ALWAYS_INLINE float fold_floats(enum fold fold, float result, float next) {
 
 ALWAYS_INLINE void fold_row(const float *row, const struct reduce_image *image, enum fold fold,
                             float *results) {
-    float_vector folded[SPAN_VECTORS];
+    floats folded[SPAN_VECTORS];
     UNROLL
     for (int i = 0; i < SPAN_VECTORS; i++)
-        folded[i] = vector_of_float(fold_identity(fold));
+        folded[i] = splat(fold_identity(fold));
     for (int64_t x = 0; x < image->width; x++) {
         UNROLL
         for (int i = 0; i < SPAN_VECTORS; i++)
-            folded[i] =
-                fold_vectors(fold, folded[i],
-                             vector_load_floats(row + x * image->pixel_stride + i * VECTOR_FLOATS));
+            folded[i] = fold_vectors(fold, folded[i],
+                                     vector_load_floats(row + x * image->pixel_stride + i * LANES));
     }
     UNROLL
     for (int i = 0; i < SPAN_VECTORS; i++) {
-        float *result = results + i * VECTOR_FLOATS;
-        vector_store(result,
-                     (byte_vector)fold_vectors(fold, vector_load_floats(result), folded[i]));
+        float *result = results + i * LANES;
+        store_floats(result, fold_vectors(fold, vector_load_floats(result), folded[i]), LANES);
     }
 }
 
@@ -191,19 +205,18 @@ static void float_group(const struct reduce_image *image, int64_t channels, floa
 /* Folds `width` dense floats, a multiple of REDUCE_PARTIALS. */
 ALWAYS_INLINE void fold_dense_row(const float *row, int64_t width, enum fold fold,
                                   float *partials) {
-    float_vector folded[PARTIAL_VECTORS];
+    floats folded[PARTIAL_VECTORS];
     UNROLL
     for (int i = 0; i < PARTIAL_VECTORS; i++)
-        folded[i] = vector_load_floats(partials + i * VECTOR_FLOATS);
+        folded[i] = vector_load_floats(partials + i * LANES);
     for (int64_t x = 0; x < width; x += REDUCE_PARTIALS) {
         UNROLL
         for (int i = 0; i < PARTIAL_VECTORS; i++)
-            folded[i] =
-                fold_vectors(fold, folded[i], vector_load_floats(row + x + i * VECTOR_FLOATS));
+            folded[i] = fold_vectors(fold, folded[i], vector_load_floats(row + x + i * LANES));
     }
     UNROLL
     for (int i = 0; i < PARTIAL_VECTORS; i++)
-        vector_store(partials + i * VECTOR_FLOATS, (byte_vector)folded[i]);
+        store_floats(partials + i * LANES, folded[i], LANES);
 }
 
 ALWAYS_INLINE float fold_single(const struct reduce_image *image, enum fold fold) {
@@ -232,28 +245,22 @@ static float float_single(const struct reduce_image *image) {
     return image->fold == FOLD_MAX ? fold_single(image, FOLD_MAX) : fold_single(image, FOLD_MIN);
 }
 
-ALWAYS_INLINE float_vector map_vector(const struct reduce_map *map, int64_t at) {
-    return vector_fma(
-        vector_load_floats(map->results + at) / map->divisor,
-        map->one_scale ? vector_of_float(*map->scales) : vector_load_floats(map->scales + at),
-        map->one_offset ? vector_of_float(*map->offsets) : vector_load_floats(map->offsets + at));
+ALWAYS_INLINE floats map_vector(const struct reduce_map *map, int64_t at) {
+    return fused(vector_load_floats(map->results + at) / map->divisor,
+                 map->one_scale ? splat(*map->scales) : vector_load_floats(map->scales + at),
+                 map->one_offset ? splat(*map->offsets) : vector_load_floats(map->offsets + at));
 }
 
 static void map_to_bytes(const struct reduce_map *map) {
-    for (int64_t at = 0; at < map->count; at += VECTOR_FLOATS) {
-        float_vector t = vector_max(map_vector(map, at), vector_of_float(map->clamp.low));
-        int_vector rounded = vector_round(vector_min(t, vector_of_float(map->clamp.high)));
-        uint8_t *output = (uint8_t *)map->output + at;
-        for (int64_t lane = 0, lanes = min_i64(map->count - at, VECTOR_FLOATS); lane < lanes;
-             lane++)
-            output[lane] = (uint8_t)rounded[lane];
-    }
+    for (int64_t at = 0; at < map->count; at += LANES)
+        store_bytes((uint8_t *)map->output + at, map_vector(map, at),
+                    min_i64(map->count - at, LANES), map->clamp);
 }
 
 static void map_to_floats(const struct reduce_map *map) {
-    for (int64_t at = 0; at < map->count; at += VECTOR_FLOATS)
-        vector_store_floats((float *)map->output + at,
-                            vector_clamp(map_vector(map, at), map->clamp), map->count - at);
+    for (int64_t at = 0; at < map->count; at += LANES)
+        store_floats((float *)map->output + at, finish_floats(map_vector(map, at), map->clamp),
+                     min_i64(map->count - at, LANES));
 }
 
 #define REDUCE_KERNELS                                                                             \

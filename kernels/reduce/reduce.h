@@ -43,7 +43,7 @@ struct reduce_map {
 
 /* For one element type. */
 struct reduce_functions {
-    /* Folds the first REDUCE_GROUP channels, of which the input need hold only `channels`. */
+    /* Folds up to REDUCE_GROUP channels. It may write all of `results`, which has as many. */
     void (*group)(const struct reduce_image *image, int64_t channels, float *results);
     float (*single)(const struct reduce_image *image);
     void (*map)(const struct reduce_map *map);

@@ -22,9 +22,9 @@ ALWAYS_INLINE word_vector between_words(word_vector a, word_vector b, int16_t we
     return a + vector_multiply_q15(b - a, vector_of_word(weight));
 }
 
-ALWAYS_INLINE byte_vector between_floats(const uint8_t *a, const uint8_t *b, float fraction) {
-    float_vector first = (float_vector)vector_load(a), second = (float_vector)vector_load(b);
-    return (byte_vector)vector_fma(vector_of_float(fraction), second - first, first);
+ALWAYS_INLINE floats between_floats(const uint8_t *a, const uint8_t *b, float fraction) {
+    floats first = vector_load_floats(a), second = vector_load_floats(b);
+    return fused(splat(fraction), second - first, first);
 }
 
 static void stretch_bytes(const struct resize_row *shared, const void *input, void *stretched) {
@@ -34,10 +34,10 @@ static void stretch_bytes(const struct resize_row *shared, const void *input, vo
         int16_t *to = (int16_t *)stretched + x * row.pixel_bytes;
         for (int64_t at = 0; at < row.pixel_bytes; at += VECTOR_WORDS) {
             const uint8_t *from = (const uint8_t *)input + at;
-            word_vector words = between_words(
+            word_vector pixel = between_words(
                 vector_widen(from + column.before) << RESIZE_FRACTION_BITS,
                 vector_widen(from + column.after) << RESIZE_FRACTION_BITS, column.weight);
-            vector_store(to + at, (byte_vector)(words + (1 << (RESIZE_FRACTION_BITS - 1))));
+            vector_store(to + at, (byte_vector)(pixel + (1 << (RESIZE_FRACTION_BITS - 1))));
         }
     }
 }
@@ -49,8 +49,8 @@ static void stretch_floats(const struct resize_row *shared, const void *input, v
         uint8_t *to = (uint8_t *)stretched + x * row.pixel_bytes;
         for (int64_t at = 0; at < row.pixel_bytes; at += VECTOR_BYTES) {
             const uint8_t *from = (const uint8_t *)input + at;
-            vector_store(to + at, between_floats(from + column.before, from + column.after,
-                                                 column.fraction));
+            vector_store(to + at, vector_bits_of(between_floats(
+                                      from + column.before, from + column.after, column.fraction)));
         }
     }
 }
@@ -69,8 +69,8 @@ ALWAYS_INLINE byte_vector blended_bytes(struct resize_blend blend, int64_t at) {
 }
 
 ALWAYS_INLINE byte_vector blended_floats(struct resize_blend blend, int64_t at) {
-    return (byte_vector)vector_settle((float_vector)between_floats(
-        (const uint8_t *)blend.top + at, (const uint8_t *)blend.bottom + at, blend.fraction));
+    return vector_bits_of(settle_nan(between_floats(
+        (const uint8_t *)blend.top + at, (const uint8_t *)blend.bottom + at, blend.fraction)));
 }
 
 ALWAYS_INLINE void blend_row(struct resize_row row, struct resize_blend blend,

@@ -1,9 +1,9 @@
-/* The vector vocabulary on AVX2. */
+/* Integer vectors on AVX2. */
 #ifndef QRT_KERNELS_VECTOR_AVX2_H
 #define QRT_KERNELS_VECTOR_AVX2_H
 
-#define VECTOR_BYTES 32
-#include "kernels/avx2.h"
+#include "kernels/lanes/avx2.h"
+
 #include "kernels/vector/vector.h"
 
 ALWAYS_INLINE void vector_store_first(void *to, byte_vector value, int64_t count) {
@@ -18,19 +18,7 @@ ALWAYS_INLINE byte_vector vector_min_bytes(byte_vector a, byte_vector b) {
     return (byte_vector)_mm256_min_epu8((__m256i)a, (__m256i)b);
 }
 
-ALWAYS_INLINE float_vector vector_max(float_vector a, float_vector b) {
-    return _mm256_max_ps(a, b);
-}
-
-ALWAYS_INLINE float_vector vector_min(float_vector a, float_vector b) {
-    return _mm256_min_ps(a, b);
-}
-
-ALWAYS_INLINE float_vector vector_fma(float_vector a, float_vector b, float_vector addend) {
-    return _mm256_fmadd_ps(a, b, addend);
-}
-
-ALWAYS_INLINE int_vector vector_round(float_vector value) {
+ALWAYS_INLINE int_vector vector_round(floats value) {
     return (int_vector)_mm256_cvtps_epi32(value);
 }
 
@@ -47,10 +35,10 @@ ALWAYS_INLINE byte_vector vector_narrow(word_vector first, word_vector second) {
     return (byte_vector)_mm256_permute4x64_epi64(bytes, _MM_SHUFFLE(3, 1, 2, 0));
 }
 
-ALWAYS_INLINE int_vector vector_split(word_vector words, int half) {
+ALWAYS_INLINE int_vector vector_split(word_vector values, int half) {
     __m256i zero = _mm256_setzero_si256();
-    return (int_vector)(half ? _mm256_unpackhi_epi16(zero, (__m256i)words)
-                             : _mm256_unpacklo_epi16(zero, (__m256i)words));
+    return (int_vector)(half ? _mm256_unpackhi_epi16(zero, (__m256i)values)
+                             : _mm256_unpacklo_epi16(zero, (__m256i)values));
 }
 
 ALWAYS_INLINE word_vector vector_join(int_vector half_0, int_vector half_1) {

@@ -1,9 +1,10 @@
-/* The vector vocabulary on AVX-512. */
+/* Integer vectors on AVX-512. */
 #ifndef QRT_KERNELS_VECTOR_AVX512_H
 #define QRT_KERNELS_VECTOR_AVX512_H
 
-#define VECTOR_BYTES 64
 #include "kernels/avx2.h"
+#include "kernels/lanes/avx512.h"
+
 #include "kernels/vector/vector.h"
 
 ALWAYS_INLINE void vector_store_first(void *to, byte_vector value, int64_t count) {
@@ -21,19 +22,7 @@ ALWAYS_INLINE byte_vector vector_min_bytes(byte_vector a, byte_vector b) {
     return (byte_vector)_mm512_min_epu8((__m512i)a, (__m512i)b);
 }
 
-ALWAYS_INLINE float_vector vector_max(float_vector a, float_vector b) {
-    return _mm512_max_ps(a, b);
-}
-
-ALWAYS_INLINE float_vector vector_min(float_vector a, float_vector b) {
-    return _mm512_min_ps(a, b);
-}
-
-ALWAYS_INLINE float_vector vector_fma(float_vector a, float_vector b, float_vector addend) {
-    return _mm512_fmadd_ps(a, b, addend);
-}
-
-ALWAYS_INLINE int_vector vector_round(float_vector value) {
+ALWAYS_INLINE int_vector vector_round(floats value) {
     return (int_vector)_mm512_cvtps_epi32(value);
 }
 
@@ -50,10 +39,10 @@ ALWAYS_INLINE byte_vector vector_narrow(word_vector first, word_vector second) {
     return (byte_vector)_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), bytes);
 }
 
-ALWAYS_INLINE int_vector vector_split(word_vector words, int half) {
+ALWAYS_INLINE int_vector vector_split(word_vector values, int half) {
     __m512i zero = _mm512_setzero_si512();
-    return (int_vector)(half ? _mm512_unpackhi_epi16(zero, (__m512i)words)
-                             : _mm512_unpacklo_epi16(zero, (__m512i)words));
+    return (int_vector)(half ? _mm512_unpackhi_epi16(zero, (__m512i)values)
+                             : _mm512_unpacklo_epi16(zero, (__m512i)values));
 }
 
 ALWAYS_INLINE word_vector vector_join(int_vector half_0, int_vector half_1) {

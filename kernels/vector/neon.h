@@ -1,11 +1,10 @@
-/* The vector vocabulary on NEON. */
+/* Integer vectors on NEON. */
 #ifndef QRT_KERNELS_VECTOR_NEON_H
 #define QRT_KERNELS_VECTOR_NEON_H
 
-#define VECTOR_BYTES 16
-#include "kernels/vector/vector.h"
+#include "kernels/lanes/neon.h"
 
-#include <arm_neon.h>
+#include "kernels/vector/vector.h"
 
 ALWAYS_INLINE void vector_store_first(void *to, byte_vector value, int64_t count) {
     if (count >= VECTOR_BYTES) {
@@ -33,19 +32,7 @@ ALWAYS_INLINE byte_vector vector_min_bytes(byte_vector a, byte_vector b) {
     return vminq_u8(a, b);
 }
 
-ALWAYS_INLINE float_vector vector_max(float_vector a, float_vector b) {
-    return vbslq_f32(vcgtq_f32(a, b), a, b);
-}
-
-ALWAYS_INLINE float_vector vector_min(float_vector a, float_vector b) {
-    return vbslq_f32(vcltq_f32(a, b), a, b);
-}
-
-ALWAYS_INLINE float_vector vector_fma(float_vector a, float_vector b, float_vector addend) {
-    return vfmaq_f32(addend, a, b);
-}
-
-ALWAYS_INLINE int_vector vector_round(float_vector value) {
+ALWAYS_INLINE int_vector vector_round(floats value) {
     return vcvtnq_s32_f32(value);
 }
 
@@ -61,8 +48,8 @@ ALWAYS_INLINE byte_vector vector_narrow(word_vector first, word_vector second) {
     return vqmovun_high_s16(vqmovun_s16(first), second);
 }
 
-ALWAYS_INLINE int_vector vector_split(word_vector words, int half) {
-    return half ? vshll_high_n_s16(words, 16) : vshll_n_s16(vget_low_s16(words), 16);
+ALWAYS_INLINE int_vector vector_split(word_vector values, int half) {
+    return half ? vshll_high_n_s16(values, 16) : vshll_n_s16(vget_low_s16(values), 16);
 }
 
 ALWAYS_INLINE word_vector vector_join(int_vector half_0, int_vector half_1) {

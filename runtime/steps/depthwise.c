@@ -193,7 +193,7 @@ static void run(const struct step *step, int64_t task, void *scratch) {
     }
 }
 
-const struct step_kind qrt_depthwise_step = {
+const struct step_kind qrt_step_depthwise = {
     .name = "depthwise",
     .params_bytes = sizeof(struct conv_params),
     .state_bytes = sizeof(struct depthwise_state),
@@ -205,7 +205,7 @@ const struct step_kind qrt_depthwise_step = {
     .run = run,
 };
 
-const struct step_kind qrt_float_depthwise_step = {
+const struct step_kind qrt_step_float_depthwise = {
     .name = "float_depthwise",
     .params_bytes = sizeof(struct conv_params),
     .state_bytes = sizeof(struct depthwise_state),

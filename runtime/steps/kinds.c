@@ -4,11 +4,11 @@
 #define STEP_KINDS(X)                                                                              \
     X(STEP_CONV, qrt_step_conv)                                                                    \
     X(STEP_FLOAT_CONV, qrt_step_float_conv)                                                        \
-    X(STEP_DEPTHWISE, qrt_depthwise_step)                                                          \
-    X(STEP_FLOAT_DEPTHWISE, qrt_float_depthwise_step)                                              \
-    X(STEP_POOL, qrt_pool_step)                                                                    \
-    X(STEP_REDUCE, qrt_reduce_step)                                                                \
-    X(STEP_RESIZE, qrt_resize_step)                                                                \
+    X(STEP_DEPTHWISE, qrt_step_depthwise)                                                          \
+    X(STEP_FLOAT_DEPTHWISE, qrt_step_float_depthwise)                                              \
+    X(STEP_POOL, qrt_step_pool)                                                                    \
+    X(STEP_REDUCE, qrt_step_reduce)                                                                \
+    X(STEP_RESIZE, qrt_step_resize)                                                                \
     X(STEP_AFFINE, qrt_step_affine)                                                                \
     X(STEP_BINARY, qrt_step_binary)                                                                \
     X(STEP_LOOKUP, qrt_step_lookup)                                                                \

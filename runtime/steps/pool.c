@@ -137,7 +137,7 @@ static void run(const struct step *step, int64_t task, void *scratch) {
         run_row(step, row / height, row % height, &shared);
 }
 
-const struct step_kind qrt_pool_step = {
+const struct step_kind qrt_step_pool = {
     .name = "pool",
     .params_bytes = sizeof(struct pool_params),
     .state_bytes = sizeof(struct pool_state),

@@ -110,7 +110,7 @@ static void run(const struct step *step, int64_t task, void *scratch) {
     }
 }
 
-const struct step_kind qrt_reduce_step = {
+const struct step_kind qrt_step_reduce = {
     .name = "reduce",
     .params_bytes = sizeof(struct reduce_params),
     .required_inputs = AFFINE_OPERAND_COUNT,

@@ -5,6 +5,8 @@
 #include "runtime/steps/image.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <string.h>
 
 struct resize_state {
     int64_t strip_width;
@@ -15,8 +17,9 @@ struct strip {
     struct resize_row row;
     int64_t x;
     const struct resize_functions *linear;
-    uint8_t *stretched[2];   /* Of an even and an odd input row. */
-    const uint8_t *holds[2]; /* Which input rows those came from. */
+    uint8_t *stretched[2];                   /* Of an even and an odd input row. */
+    const uint8_t *holds[2];                 /* Which input rows those came from. */
+    const uint8_t *last_input, *last_output; /* The row that a nearest resize did last. */
 };
 
 static bool check_params(const struct resize_params *params, qrt_error *error) {
@@ -78,13 +81,23 @@ static const void *stretched_row(const struct step *step, struct strip *strip, i
     return strip->stretched[y % 2];
 }
 
+static void run_nearest_row(const struct step *step, struct strip *strip, const uint8_t *input,
+                            uint8_t *output) {
+    const struct resize_row *row = &strip->row;
+    if (strip->last_input == input && row->output_stride == row->pixel_bytes)
+        memmove(output, strip->last_output, (size_t)(row->pixels * row->pixel_bytes));
+    else
+        step->machine->kernels.resize->nearest(row, input, output);
+    strip->last_input = input;
+    strip->last_output = output;
+}
+
 static void run_row(const struct step *step, struct strip *strip, int64_t image, int64_t y) {
     const struct resize_params *params = step->params;
     struct resize_neighbours rows = locate(step, 0, y);
     uint8_t *output = image_pixel(step->outputs[0], image, y, strip->x);
     if (params->function == RESIZE_NEAREST) {
-        step->machine->kernels.resize->nearest(
-            &strip->row, image_pixel(step->inputs[0], image, rows.before, 0), output);
+        run_nearest_row(step, strip, image_pixel(step->inputs[0], image, rows.before, 0), output);
         return;
     }
     struct resize_blend blend = {.fraction = rows.fraction};
@@ -120,7 +133,7 @@ static void run(const struct step *step, int64_t task, void *scratch) {
     }
 }
 
-const struct step_kind qrt_resize_step = {
+const struct step_kind qrt_step_resize = {
     .name = "resize",
     .params_bytes = sizeof(struct resize_params),
     .state_bytes = sizeof(struct resize_state),
