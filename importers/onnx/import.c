@@ -1,0 +1,273 @@
+/* From an ONNX file to a graph: the signature, the tensors by name, and each node in turn. */
+#include "importers/onnx/onnx.h"
+
+#include "importers/inputs.h"
+#include "importers/names.h"
+#include "importers/onnx/schedule.h"
+#include "importers/onnx/translate.h"
+#include "importers/protobuf.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { OLDEST_OPSET = 7, NEWEST_OPSET = 29, LISTED_NAMES = 8 };
+
+struct onnx_model {
+    const onnx_graph *graph;
+    int64_t opset; /* Of the standard domain; 0 if it names none. */
+};
+
+const struct onnx_model *qrt_onnx_parse(struct region *region, const char *path, struct bytes file,
+                                        qrt_error *error) {
+    enum protobuf_fault fault;
+    const Qrt__Onnx__Model *message =
+        qrt_protobuf_unpack(region, &qrt__onnx__model__descriptor, file, &fault);
+    bool starts_well = file.data[0] == 0x08; /* The key of ir_version, which writers put first. */
+    if (!message || !message->graph) {
+        const char *problem =
+            !starts_well                  ? "is no ONNX model; export the model to ONNX"
+            : fault == PROTOBUF_TRUNCATED ? "is truncated; download or export it again"
+            : fault == PROTOBUF_TOO_DEEP  ? "nests graphs too deeply to be a sound ONNX model"
+                                          : "is damaged, or is no ONNX model; export it again";
+        qrt_error_set(error, QRT_FAILED, "'%s' %s", path, problem);
+        return NULL;
+    }
+    struct onnx_model *model = NEW(region, struct onnx_model, 1);
+    model->graph = message->graph;
+    for (size_t i = 0; i < message->n_operator_sets; i++)
+        if (qrt_onnx_is_standard_domain(message->operator_sets[i]->domain))
+            model->opset = message->operator_sets[i]->version;
+    return model;
+}
+
+/* What a tensor name stands for. An initializer is read when it is first used. */
+struct binding {
+    struct operand operand;
+    const onnx_tensor *initializer;
+    const onnx_node *producer;
+};
+
+struct importer {
+    const struct onnx_model *model;
+    const struct import_request *request;
+    struct graph *graph;
+    struct tensor_store store;
+    struct schedule schedule;
+    struct name_map *bindings;
+};
+
+static void define(const struct importer *importer, const char *name, struct binding binding) {
+    qrt_name_map_set(importer->bindings, name,
+                     qrt_duplicate(importer->graph->region, &binding, sizeof binding));
+}
+
+static bool look_up(const struct importer *importer, const char *name, struct operand *operand) {
+    qrt_error *error = importer->graph->error;
+    struct binding *binding = qrt_name_map_get(importer->bindings, name);
+    if (!binding)
+        return qrt_fail(error, "the model is damaged: nothing defines tensor '%s'", name);
+    if (!binding->operand.value && binding->producer)
+        return qrt_fail(error, "tensor '%s' is an optional output of %s that is not supported",
+                        name, binding->producer->op);
+    if (!binding->operand.value) {
+        struct array array;
+        if (!qrt_onnx_read_tensor(&importer->store, binding->initializer, &array, error))
+            return qrt_with_context(error, "tensor '%s'", name);
+        binding->operand.value = qrt_graph_constant(importer->graph, name, array);
+    }
+    *operand = binding->operand;
+    return true;
+}
+
+/* Outputs. */
+
+static bool check_exists(const struct importer *importer, const char *name) {
+    struct region *region = importer->graph->region;
+    const onnx_graph *graph = importer->model->graph;
+    struct name_list outputs = {.limit = LISTED_NAMES}, similar = {.limit = LISTED_NAMES};
+    for (size_t i = 0; i < graph->n_inputs; i++)
+        if (strcmp(graph->inputs[i]->name, name) == 0)
+            return true;
+    for (size_t i = 0; i < graph->n_nodes; i++)
+        for (size_t j = 0; j < graph->nodes[i]->n_outputs; j++) {
+            const char *tensor = graph->nodes[i]->outputs[j];
+            if (*tensor && strcmp(tensor, name) == 0)
+                return true;
+            if (strcasestr(tensor, name) || strcmp(graph->nodes[i]->name, name) == 0)
+                qrt_name_list_add(region, &similar, tensor);
+        }
+    for (size_t i = 0; i < graph->n_outputs; i++)
+        qrt_name_list_add(region, &outputs, graph->outputs[i]->name);
+    return qrt_fail(importer->graph->error,
+                    "--outputs names '%s', which is no tensor of the model; its outputs are %s%s%s",
+                    name, qrt_name_list_text(region, &outputs),
+                    similar.count ? ", and similar tensors are " : "",
+                    similar.count ? qrt_name_list_text(region, &similar) : "");
+}
+
+static bool choose_outputs(struct importer *importer) {
+    struct region *region = importer->graph->region;
+    const struct import_request *request = importer->request;
+    const onnx_graph *graph = importer->model->graph;
+    struct schedule *schedule = &importer->schedule;
+    struct name_map *seen = qrt_name_map_create(region);
+    bool cut = request->output_count > 0;
+    for (size_t i = 0; i < (cut ? request->output_count : graph->n_outputs); i++) {
+        const char *name = cut ? request->outputs[i] : graph->outputs[i]->name;
+        if (cut && !check_exists(importer, name))
+            return false;
+        if (!qrt_name_map_get(seen, name))
+            APPEND(region, schedule->outputs, schedule->output_count, name);
+        qrt_name_map_set(seen, name, seen);
+    }
+    return schedule->output_count > 0 ||
+           qrt_fail(importer->graph->error, "the model has no outputs; name some with --outputs");
+}
+
+static bool add_outputs(const struct importer *importer) {
+    for (size_t i = 0; i < importer->schedule.output_count; i++) {
+        const char *name = importer->schedule.outputs[i];
+        struct operand operand;
+        if (!look_up(importer, name, &operand))
+            return false;
+        if (operand.formula_type)
+            return qrt_fail(importer->graph->error,
+                            "output '%s' is a dynamic size, which is not supported; leave it out "
+                            "with --outputs, or fix the input sizes with --shape",
+                            name);
+        qrt_graph_output(importer->graph, name, operand.value);
+    }
+    return true;
+}
+
+/* Inputs. */
+
+static struct dim_request declare_dim(const Qrt__Onnx__Dimension *dim) {
+    static const char *const unnamed[] = {"", "?", "-1", "None"};
+    for (size_t i = 0; i < COUNT_OF(unnamed); i++)
+        if (strcmp(dim->symbol, unnamed[i]) == 0)
+            return (struct dim_request){.size = dim->size};
+    return (struct dim_request){.symbol = dim->symbol};
+}
+
+static bool declare_input(const onnx_port *port, struct declared_input *input, qrt_error *error) {
+    const Qrt__Onnx__TensorType *tensor = port->type ? port->type->tensor : NULL;
+    if (!tensor)
+        return qrt_fail(error, "input '%s' is no plain tensor, which is not supported", port->name);
+    input->type = qrt_onnx_type(tensor->element);
+    bool widened = tensor->element == ONNX_U16 || tensor->element == ONNX_I16 ||
+                   tensor->element == ONNX_U32 || tensor->element == ONNX_U64;
+    if (!input->type || widened)
+        return qrt_fail(error,
+                        "input '%s' has element type number %" PRId32 ", but must be a float, u8, "
+                        "s8, i32, i64 or bool",
+                        port->name, tensor->element);
+    if (!tensor->shape)
+        return true;
+    if (tensor->shape->n_dims > QRT_MAX_RANK)
+        return qrt_fail(error, "input '%s' has %zu dimensions, and the limit is %d", port->name,
+                        tensor->shape->n_dims, QRT_MAX_RANK);
+    input->rank = (int)tensor->shape->n_dims;
+    for (int axis = 0; axis < input->rank; axis++)
+        input->dims[axis] = declare_dim(tensor->shape->dims[axis]);
+    return true;
+}
+
+/* Older models list their initializers among the inputs. */
+static bool add_inputs(const struct importer *importer) {
+    struct graph *graph = importer->graph;
+    const onnx_graph *source = importer->model->graph;
+    for (size_t i = 0; i < source->n_initializers; i++)
+        define(importer, source->initializers[i]->name,
+               (struct binding){.initializer = source->initializers[i]});
+    struct declared_input *inputs = NEW(graph->region, struct declared_input, source->n_inputs);
+    size_t count = 0;
+    for (size_t i = 0; i < source->n_inputs; i++) {
+        const char *name = source->inputs[i]->name;
+        if (qrt_name_map_get(importer->bindings, name))
+            continue;
+        struct declared_input *input = &inputs[count++];
+        *input = (struct declared_input){.name = name, .rank = -1};
+        input->unused = importer->request->output_count > 0 &&
+                        !qrt_name_map_get(importer->schedule.needed, name);
+        if (!declare_input(source->inputs[i], input, graph->error) && !input->unused)
+            return false;
+    }
+    if (!qrt_add_inputs(graph, inputs, count, importer->request))
+        return false;
+    for (int i = 0; i < graph->input_count; i++)
+        define(importer, graph->inputs[i]->name,
+               (struct binding){.operand.value = graph->inputs[i]});
+    return true;
+}
+
+/* Nodes. */
+
+static bool add_node(const struct importer *importer, const onnx_node *node) {
+    struct site site = {
+        .graph = importer->graph,
+        .store = &importer->store,
+        .node = node,
+        .opset = importer->model->opset,
+        .inputs = NEW(importer->graph->region, struct operand, node->n_inputs),
+        .input_count = (int)node->n_inputs,
+    };
+    for (size_t i = 0; i < node->n_inputs; i++)
+        if (*node->inputs[i] && !look_up(importer, node->inputs[i], &site.inputs[i]))
+            return false;
+    if (!qrt_onnx_translate(&site, qrt_onnx_translator(node)))
+        return false;
+    for (size_t i = 0; i < node->n_outputs; i++)
+        define(importer, node->outputs[i],
+               (struct binding){.operand = site.outputs[i], .producer = node});
+    return true;
+}
+
+static bool add_nodes(const struct importer *importer) {
+    for (size_t i = 0; i < importer->schedule.node_count; i++) {
+        const onnx_node *node = importer->schedule.nodes[i];
+        if (!add_node(importer, node))
+            return qrt_with_context(importer->graph->error, "node '%s' (%s)",
+                                    qrt_onnx_node_name(node), node->op);
+    }
+    return true;
+}
+
+static bool check_opset(const struct importer *importer) {
+    int64_t opset = importer->model->opset;
+    if (opset == 0)
+        return qrt_fail(importer->graph->error,
+                        "the model names no opset, so it may be truncated; download or export it "
+                        "again");
+    if (opset < OLDEST_OPSET)
+        return qrt_fail(importer->graph->error,
+                        "the model's opset is %" PRId64 ", and the oldest supported is %d; upgrade "
+                        "it with onnx.version_converter",
+                        opset, OLDEST_OPSET);
+    if (opset > NEWEST_OPSET && importer->request->reporter)
+        qrt_warn(importer->request->reporter,
+                 "the model's opset %" PRId64 " is read as %d, the newest that qrt knows; check "
+                 "the results, or export with that opset",
+                 opset, NEWEST_OPSET);
+    return true;
+}
+
+struct graph *qrt_onnx_import(struct region *region, const struct onnx_model *model,
+                              const struct import_request *request, qrt_error *error) {
+    struct importer importer = {
+        .model = model,
+        .request = request,
+        .graph = qrt_graph_create(region, error),
+        .store = {region, request->path, qrt_name_map_create(region)},
+        .bindings = qrt_name_map_create(region),
+    };
+    if (!choose_outputs(&importer) ||
+        !qrt_onnx_schedule(region, model->graph, &importer.schedule, error) ||
+        !check_opset(&importer) || !add_inputs(&importer) || !add_nodes(&importer) ||
+        !add_outputs(&importer)) {
+        qrt_error_prefix(error, "'%s'", request->path);
+        return NULL;
+    }
+    qrt_graph_prune(importer.graph);
+    return importer.graph;
+}

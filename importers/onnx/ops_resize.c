@@ -1,0 +1,194 @@
+/* Resize, and Upsample before it. */
+#include "importers/onnx/sizes.h"
+
+#include <inttypes.h>
+
+enum { UPSAMPLE, RESIZE };
+enum aspect_policy { STRETCH, NOT_LARGER, NOT_SMALLER };
+
+/* For each axis of the input. */
+struct target {
+    struct shape shape;
+    float scales[QRT_MAX_RANK]; /* 0 where only the size is given. */
+    int axes[QRT_MAX_RANK];     /* Those that the model's lists refer to. */
+    int axis_count;
+};
+
+static bool check_count(struct site *site, const struct target *target, int64_t count) {
+    return count == target->axis_count ||
+           FAIL(site, "it needs %d scales or sizes, but has %" PRId64, target->axis_count, count);
+}
+
+static dim_id scale_by_formula(struct dim_table *dims, dim_id size, struct formula scale) {
+    return qrt_dim_divide(dims, qrt_dim_multiply(dims, size, scale.numerator), scale.denominator);
+}
+
+static bool apply_scale(struct site *site, struct target *target, int axis, float scale) {
+    struct dim_table *dims = site->graph->dims;
+    dim_id *size = &target->shape.dims[axis];
+    if (!(scale > 0 && scale < 0x1p16F))
+        return FAIL(site, "its scales must lie between 0 and 65536, but one is %g", scale);
+    struct formula formula;
+    if (scale == 1)
+        return true;
+    target->scales[axis] = scale;
+    if (qrt_dim_is_constant(dims, *size))
+        *size = qrt_dim(dims, (int64_t)((float)qrt_dim_value(dims, *size) * scale));
+    else if (qrt_onnx_formula_of(site, scale, &formula))
+        *size = scale_by_formula(dims, *size, formula);
+    else
+        return false;
+    return true;
+}
+
+static bool apply_scales(struct site *site, struct target *target, const float *scales) {
+    for (int i = 0; i < target->axis_count; i++)
+        if (!apply_scale(site, target, target->axes[i], scales[i]))
+            return false;
+    return true;
+}
+
+static bool read_scales(struct site *site, int input, struct target *target) {
+    const float *scales = NULL;
+    if (!site->inputs[input].value)
+        return FAIL(site, "it has neither scales nor sizes");
+    if (!site->inputs[input].formula_type)
+        return qrt_onnx_input_reals(site, input, "scales", target->axis_count, &scales) &&
+               apply_scales(site, target, scales);
+    struct dim_table *dims = site->graph->dims;
+    struct formulas list;
+    if (!qrt_onnx_input_formulas(site, input, "scales", &list) ||
+        !check_count(site, target, list.count))
+        return false;
+    for (int i = 0; i < target->axis_count; i++) {
+        dim_id *size = &target->shape.dims[target->axes[i]];
+        *size = scale_by_formula(dims, *size, list.items[i]);
+    }
+    return true;
+}
+
+/* One scale for all the listed axes: the smallest or largest that `sizes` asks for. */
+static bool keep_aspect(struct site *site, const dim_id *sizes, enum aspect_policy policy,
+                        struct target *target) {
+    struct dim_table *dims = site->graph->dims;
+    float scale = 0;
+    for (int i = 0; i < target->axis_count; i++) {
+        int64_t from = qrt_dim_value(dims, target->shape.dims[target->axes[i]]);
+        int64_t to = qrt_dim_value(dims, sizes[i]);
+        if (from < 1 || to < 1 || from > 1 << 20 || to > 1 << 20)
+            return FAIL(site, "keep_aspect_ratio_policy needs fixed image sizes; use --shape");
+        float ratio = (float)to / (float)from;
+        if (i == 0 || (policy == NOT_LARGER ? ratio < scale : ratio > scale))
+            scale = ratio;
+    }
+    for (int i = 0; i < target->axis_count; i++) {
+        dim_id *size = &target->shape.dims[target->axes[i]];
+        *size = qrt_dim(dims, (int64_t)floorf((float)qrt_dim_value(dims, *size) * scale + 0.5F));
+        target->scales[target->axes[i]] = scale == 1 ? 0 : scale;
+    }
+    return true;
+}
+
+static bool read_target(struct site *site, struct target *target) {
+    struct integers axes = qrt_onnx_integers(site, "axes");
+    target->shape = site->inputs[0].value->shape;
+    target->axis_count = axes.items ? (int)axes.count : target->shape.rank;
+    if (!qrt_onnx_axes(site, axes, target->shape.rank, target->axes))
+        return false;
+    const onnx_attribute *listed =
+        site->opset < 9 ? qrt_onnx_attribute(site, "scales", ONNX_REALS) : NULL;
+    if (listed)
+        return check_count(site, target, (int64_t)listed->n_reals) &&
+               apply_scales(site, target, listed->reals);
+    if (site->variant == UPSAMPLE || site->opset < 11)
+        return read_scales(site, 1, target);
+
+    enum aspect_policy policy = (enum aspect_policy)qrt_onnx_choice(
+        site, "keep_aspect_ratio_policy", CHOICES("stretch", "not_larger", "not_smaller"));
+    struct dim_list sizes;
+    if (!qrt_onnx_dims(site, (struct moved_list){"sizes", 3, 0}, &sizes))
+        return false;
+    if (sizes.count == 0)
+        return read_scales(site, 2, target);
+    if (!check_count(site, target, sizes.count))
+        return false;
+    if (policy != STRETCH)
+        return keep_aspect(site, sizes.items, policy, target);
+    for (int i = 0; i < target->axis_count; i++)
+        target->shape.dims[target->axes[i]] = sizes.items[i];
+    return true;
+}
+
+static bool read_mode(struct site *site, const struct value *image,
+                      struct resize_attributes *resize) {
+    struct resize_params *mode = &resize->mode;
+    bool linear = qrt_onnx_choice(site, "mode", CHOICES("nearest", "linear", "bilinear"));
+    mode->function = linear ? RESIZE_LINEAR : RESIZE_NEAREST;
+    bool shrinks = false, grows = false;
+    for (int axis = 0; axis < 2; axis++) {
+        dim_id growth =
+            qrt_dim_subtract(site->graph->dims, resize->size[axis], image->shape.dims[1 + axis]);
+        float scale = mode->scale[axis];
+        shrinks |= scale ? scale < 1 : qrt_dim_bounds(site->graph->dims, growth).min < 0;
+        grows |= scale ? scale > 1 : qrt_dim_bounds(site->graph->dims, growth).max > 0;
+    }
+    if (site->variant == UPSAMPLE || site->opset < 11) {
+        /* Opset 10 rounds up when it shrinks. Only a given scale can say that for certain. */
+        bool rounds_up = site->variant == RESIZE && shrinks && (mode->scale[0] || mode->scale[1]);
+        mode->coordinates = RESIZE_ASYMMETRIC;
+        mode->rounding = rounds_up ? RESIZE_CEIL : RESIZE_FLOOR;
+        return linear || !rounds_up || !grows ||
+               FAIL(site, "opset 10 cannot shrink one axis and stretch the other; export the model "
+                          "with opset 11 or later");
+    }
+    /* In the order of enum resize_coordinates, and of enum resize_rounding. */
+    mode->coordinates = (uint32_t)qrt_onnx_choice(site, "coordinate_transformation_mode",
+                                                  CHOICES("half_pixel", "half_pixel_symmetric",
+                                                          "pytorch_half_pixel", "align_corners",
+                                                          "asymmetric", "tf_half_pixel_for_nn"));
+    mode->rounding = (uint32_t)qrt_onnx_choice(
+        site, "nearest_mode", CHOICES("round_prefer_floor", "round_prefer_ceil", "floor", "ceil"));
+    /* These matter only to cubic resizing, cropping and antialiasing. */
+    qrt_onnx_ignore(site, "cubic_coeff_a");
+    qrt_onnx_ignore(site, "exclude_outside");
+    qrt_onnx_ignore(site, "extrapolation_value");
+    if (linear && shrinks)
+        qrt_onnx_require(site, "antialias", 0);
+    else
+        qrt_onnx_ignore(site, "antialias");
+    return true;
+}
+
+static struct value *translate_resize(struct site *site) {
+    struct value *x = site->inputs[0].value;
+    struct target target = {0};
+    if (!read_target(site, &target))
+        return NULL;
+    bool changes[QRT_MAX_RANK] = {false};
+    for (int axis = 0; axis < x->shape.rank; axis++)
+        changes[axis] = target.shape.dims[axis] != x->shape.dims[axis] || target.scales[axis] != 0;
+    bool channels_last = x->shape.rank == 4 && changes[1] && !changes[3];
+    if (changes[0] || (changes[1] && !channels_last))
+        return REFUSE(site, "it can resize only height and width, but goes from %s to %s",
+                      qrt_shape_name(site->graph, &x->shape),
+                      qrt_shape_name(site->graph, &target.shape));
+    struct value *image = channels_last ? x : qrt_onnx_to_image(site, x);
+    if (!image)
+        return NULL;
+    struct resize_attributes resize = {.size = {DIM_ONE, DIM_ONE}};
+    int width_axis = channels_last ? 2 : x->shape.rank - 1;
+    for (int i = x->shape.rank == 3; i < 2; i++) {
+        resize.size[i] = target.shape.dims[width_axis - 1 + i];
+        resize.mode.scale[i] = target.scales[width_axis - 1 + i];
+    }
+    if (!read_mode(site, image, &resize))
+        return NULL;
+    struct value *y = qrt_build(site->graph, &qrt_op_resize, site->name, &resize, INPUTS(image));
+    return channels_last ? y : qrt_onnx_from_image(site, y, x->shape.rank);
+}
+
+const struct translator qrt_onnx_resize_ops[] = {
+    {"Resize", translate_resize, 1, 4, RESIZE, FORMULAS_OTHERS},
+    {"Upsample", translate_resize, 1, 2, UPSAMPLE, FORMULAS_OTHERS},
+    {0},
+};

@@ -1,0 +1,155 @@
+#include "importers/onnx/tensor.h"
+
+#include "runtime/tensor.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const struct element {
+    qrt_type type;
+    size_t bytes;
+} elements[] = {
+    [ONNX_F32] = {QRT_F32, 4},  [ONNX_U8] = {QRT_U8, 1},     [ONNX_S8] = {QRT_S8, 1},
+    [ONNX_U16] = {QRT_I32, 2},  [ONNX_I16] = {QRT_I32, 2},   [ONNX_I32] = {QRT_I32, 4},
+    [ONNX_I64] = {QRT_I64, 8},  [ONNX_BOOL] = {QRT_BOOL, 1}, [ONNX_F16] = {QRT_F32, 2},
+    [ONNX_F64] = {QRT_F32, 8},  [ONNX_U32] = {QRT_I64, 4},   [ONNX_U64] = {QRT_I64, 8},
+    [ONNX_BF16] = {QRT_F32, 2},
+};
+
+qrt_type qrt_onnx_type(int64_t element) {
+    return element > 0 && element < (int64_t)COUNT_OF(elements) ? elements[element].type : 0;
+}
+
+int64_t qrt_load_integer(qrt_type type, const void *data, int64_t index) {
+    switch (type) {
+    case QRT_I64:
+        return ((const int64_t *)data)[index];
+    case QRT_I32:
+        return ((const int32_t *)data)[index];
+    case QRT_S8:
+        return ((const int8_t *)data)[index];
+    default:
+        return ((const uint8_t *)data)[index];
+    }
+}
+
+void qrt_store_integer(qrt_type type, void *data, int64_t index, int64_t value) {
+    if (type == QRT_I64)
+        ((int64_t *)data)[index] = value;
+    else if (type == QRT_I32)
+        ((int32_t *)data)[index] = (int32_t)value;
+    else
+        ((uint8_t *)data)[index] = type == QRT_BOOL ? value != 0 : (uint8_t)value;
+}
+
+static float from_half(uint64_t bits) {
+    int exponent = (int)(bits >> 10 & 31);
+    float fraction = (float)(bits & 1023);
+    float size = exponent == 0   ? fraction * 0x1p-24F
+                 : exponent < 31 ? (1024 + fraction) * 0x1p-25F * (float)(1 << exponent)
+                 : fraction == 0 ? INFINITY
+                                 : NAN;
+    return bits & 0x8000 ? -size : size;
+}
+
+static float decode_real(enum onnx_element element, uint64_t bits) {
+    if (element == ONNX_F16)
+        return from_half(bits);
+    if (element == ONNX_F64) {
+        double wide = 0;
+        memcpy(&wide, &bits, sizeof wide);
+        return (float)wide;
+    }
+    uint32_t word = (uint32_t)(element == ONNX_BF16 ? bits << 16 : bits);
+    float real = 0;
+    memcpy(&real, &word, sizeof real);
+    return real;
+}
+
+/* Little-endian elements, each in the low bytes of a slot: typed fields keep narrow ones in int32.
+ */
+struct slots {
+    struct bytes bytes;
+    size_t width;
+};
+
+static struct slots typed_slots(const onnx_tensor *tensor) {
+    switch (tensor->type) {
+    case ONNX_F32:
+        return (struct slots){{(const uint8_t *)tensor->float_data, tensor->n_float_data * 4}, 4};
+    case ONNX_F64:
+        return (struct slots){{(const uint8_t *)tensor->double_data, tensor->n_double_data * 8}, 8};
+    case ONNX_I64:
+        return (struct slots){{(const uint8_t *)tensor->int64_data, tensor->n_int64_data * 8}, 8};
+    case ONNX_U32:
+    case ONNX_U64:
+        return (struct slots){{(const uint8_t *)tensor->uint64_data, tensor->n_uint64_data * 8}, 8};
+    default:
+        return (struct slots){{(const uint8_t *)tensor->int32_data, tensor->n_int32_data * 4}, 4};
+    }
+}
+
+static void decode(enum onnx_element element, struct slots slots, const struct array *array) {
+    for (int64_t i = 0, count = qrt_array_elements(array); i < count; i++) {
+        uint64_t bits = 0;
+        memcpy(&bits, slots.bytes.data + (size_t)i * slots.width, elements[element].bytes);
+        if (array->type == QRT_F32)
+            ((float *)array->data)[i] = decode_real(element, bits);
+        else
+            qrt_store_integer(array->type, array->data, i,
+                              element == ONNX_I16 ? (int16_t)bits : (int64_t)bits);
+    }
+}
+
+static bool read_shape(const onnx_tensor *tensor, qrt_shape *shape, size_t *count,
+                       qrt_error *error) {
+    if (tensor->n_dims > QRT_MAX_RANK)
+        return qrt_fail(error, "it has %zu dimensions, and the limit is %d", tensor->n_dims,
+                        QRT_MAX_RANK);
+    *shape = (qrt_shape){.rank = tensor->n_dims};
+    *count = 1;
+    int64_t extent = 1; /* Leaves out sizes of 0, which would hide an overflow. */
+    for (size_t axis = 0; axis < shape->rank; axis++) {
+        int64_t size = shape->dims[axis] = tensor->dims[axis];
+        if (size < 0 || __builtin_mul_overflow(extent, max_i64(size, 1), &extent) ||
+            extent > INT64_MAX / 8)
+            return qrt_fail(error, "its shape %s is impossible",
+                            qrt_shape_text((int)shape->rank, tensor->dims).text);
+        *count *= (size_t)size;
+    }
+    return true;
+}
+
+bool qrt_onnx_read_tensor(const struct tensor_store *store, const onnx_tensor *tensor,
+                          struct array *array, qrt_error *error) {
+    qrt_type type = qrt_onnx_type(tensor->type);
+    if (!type)
+        return qrt_fail(error,
+                        "its element type, number %" PRId32 ", is not supported; export the model "
+                        "in fp32, fp16 or bf16",
+                        tensor->type);
+    qrt_shape shape;
+    size_t count = 0;
+    if (!read_shape(tensor, &shape, &count, error))
+        return false;
+    size_t stored = elements[tensor->type].bytes;
+    struct slots slots = {{tensor->raw_data.data, tensor->raw_data.len}, stored};
+    if (tensor->data_location == ONNX_EXTERNAL) {
+        if (!qrt_onnx_read_external(store, tensor, count * stored, &slots.bytes, error))
+            return false;
+    } else if (slots.bytes.size == 0) {
+        slots = typed_slots(tensor);
+    }
+    if (slots.bytes.size != count * slots.width)
+        return qrt_fail(error, "its shape %s needs %zu bytes, but it holds %zu",
+                        qrt_shape_text((int)shape.rank, shape.dims).text, count * slots.width,
+                        slots.bytes.size);
+    bool as_is = stored == slots.width && stored == (size_t)qrt_type_bytes(type);
+    if (count > 0 && as_is && (uintptr_t)slots.bytes.data % stored == 0) {
+        *array = (struct array){type, shape, (void *)slots.bytes.data};
+        return true;
+    }
+    *array = qrt_array_create(store->region, type, shape);
+    decode((enum onnx_element)tensor->type, slots, array);
+    return true;
+}

@@ -1,0 +1,31 @@
+/* The contents of ONNX tensors. */
+#ifndef QRT_IMPORTERS_ONNX_TENSOR_H
+#define QRT_IMPORTERS_ONNX_TENSOR_H
+
+#include "calib/graph/graph.h"
+#include "calib/graph/name_map.h"
+#include "importers/file.h"
+#include "importers/onnx/messages.h"
+
+struct tensor_store {
+    struct region *region;
+    const char *model_path;
+    struct name_map *files; /* The external data mapped so far: struct bytes. */
+};
+
+/* The type that holds an enum onnx_element: every float is f32. 0 if there is none. */
+qrt_type qrt_onnx_type(int64_t element);
+
+/* Copies only if the type or the alignment has to change. */
+bool qrt_onnx_read_tensor(const struct tensor_store *store, const onnx_tensor *tensor,
+                          struct array *array, qrt_error *error);
+
+/* The `size` bytes that a tensor keeps in another file. */
+bool qrt_onnx_read_external(const struct tensor_store *store, const onnx_tensor *tensor,
+                            size_t size, struct bytes *bytes, qrt_error *error);
+
+/* One element of an array that is not f32. A store wraps, as a C cast does. */
+int64_t qrt_load_integer(qrt_type type, const void *data, int64_t index);
+void qrt_store_integer(qrt_type type, void *data, int64_t index, int64_t value);
+
+#endif

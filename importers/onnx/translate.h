@@ -1,0 +1,134 @@
+/* Translating one ONNX node into graph ops. Each ops_*.c file has a table of translators. */
+#ifndef QRT_IMPORTERS_ONNX_TRANSLATE_H
+#define QRT_IMPORTERS_ONNX_TRANSLATE_H
+
+#include "calib/ops/build.h"
+#include "importers/onnx/tensor.h"
+
+/* An ONNX tensor. One that is computed from dynamic sizes is known now, but as formulas: see
+ * sizes.h. Its `value` then is a constant that holds those, and `formula_type` is its own type. */
+struct operand {
+    struct value *value; /* NULL for an optional input that is left out. */
+    qrt_type formula_type;
+};
+
+/* The node in hand. */
+struct site {
+    struct graph *graph;
+    const struct tensor_store *store;
+    const onnx_node *node;
+    const char *name;
+    int64_t opset;
+    int variant;            /* From the translator's row. */
+    struct operand *inputs; /* As many as the row allows, or for VARIADIC as the node has. */
+    int input_count;        /* As many as the node has. */
+    struct operand *outputs;
+    bool *understood;               /* For each attribute. */
+    const onnx_attribute *rejected; /* One whose type or value is not supported. */
+};
+
+enum { VARIADIC = -1 };
+
+enum formula_use {
+    FORMULAS_FIRST = 1 << 0,  /* The first input may hold formulas. */
+    FORMULAS_OTHERS = 1 << 1, /* The others may. */
+    FORMULAS_ANY = FORMULAS_FIRST | FORMULAS_OTHERS,
+    FORMULAS_MOVED = 1 << 2 | FORMULAS_FIRST, /* The outputs are elements of the first input. */
+};
+
+struct translator {
+    const char *op;
+    /* Returns the first output, and sets any others. NULL, with the graph's error set, on failure.
+     */
+    struct value *(*translate)(struct site *site);
+    int min_inputs, max_inputs;
+    int variant;       /* For a function that serves several rows. */
+    unsigned formulas; /* A set of enum formula_use. */
+};
+
+/* Each table ends with an empty row. */
+#define ONNX_OP_GROUPS(X)                                                                          \
+    X(constant)                                                                                    \
+    X(dense)                                                                                       \
+    X(elementwise)                                                                                 \
+    X(move)                                                                                        \
+    X(reduce)                                                                                      \
+    X(resize)                                                                                      \
+    X(shape)                                                                                       \
+    X(window)
+
+#define X(group) extern const struct translator qrt_onnx_##group##_ops[];
+ONNX_OP_GROUPS(X)
+#undef X
+
+/* NULL for an op that is not supported. */
+const struct translator *qrt_onnx_translator(const onnx_node *node);
+
+bool qrt_onnx_is_standard_domain(const char *domain);
+
+/* Its own name, or else its first output's. */
+const char *qrt_onnx_node_name(const onnx_node *node);
+
+/* Runs the translator, given the site's graph, store, node, opset and inputs. Fails if the node
+ * has an attribute that the translator did not ask for. */
+bool qrt_onnx_translate(struct site *site, const struct translator *translator);
+
+/* For translators: `return REFUSE(site, ...)`, or FAIL where the result is a bool. */
+#define REFUSE(site, ...) (qrt_error_set((site)->graph->error, QRT_FAILED, __VA_ARGS__), NULL)
+#define FAIL(site, ...) qrt_fail((site)->graph->error, __VA_ARGS__)
+
+/* Attributes. One that is absent, or of the wrong type, reads as the default. */
+
+struct integers {
+    int64_t count;
+    const int64_t *items; /* NULL if absent. */
+};
+
+const onnx_attribute *qrt_onnx_attribute(struct site *site, const char *name,
+                                         enum onnx_attribute_type type);
+int64_t qrt_onnx_integer(struct site *site, const char *name, int64_t fallback);
+float qrt_onnx_real(struct site *site, const char *name, float fallback);
+struct integers qrt_onnx_integers(struct site *site, const char *name);
+
+/* An index into `choices`, which ends with NULL and starts with the default. */
+int qrt_onnx_choice(struct site *site, const char *name, const char *const *choices);
+#define CHOICES(...)                                                                               \
+    (const char *const[]) {                                                                        \
+        __VA_ARGS__, NULL                                                                          \
+    }
+
+/* Accepts only this value of an integer attribute. */
+void qrt_onnx_require(struct site *site, const char *name, int64_t value);
+
+/* Accepts an attribute that has no bearing on inference. */
+void qrt_onnx_ignore(struct site *site, const char *name);
+
+/* Inputs. `role` is for messages. One that is absent reads as the default, or as no items. */
+
+bool qrt_onnx_check_constant(struct site *site, int input, const char *role);
+bool qrt_onnx_input_reals(struct site *site, int input, const char *role, int64_t count,
+                          const float **reals);
+bool qrt_onnx_input_integers(struct site *site, int input, const char *role, struct integers *list);
+
+/* A list that was an attribute before opset `since`, and is an input from then on. */
+struct moved_list {
+    const char *name;
+    int input;
+    int64_t since;
+};
+bool qrt_onnx_moved_integers(struct site *site, struct moved_list place, struct integers *list);
+
+int64_t qrt_onnx_elements(const struct site *site, const struct value *constant);
+
+/* Axes, counted from the end if negative. A list's are distinct; an absent list is 0, 1, ... */
+
+bool qrt_onnx_axis(struct site *site, int64_t given, int rank, int *axis);
+bool qrt_onnx_axes(struct site *site, struct integers given, int rank, int axes[QRT_MAX_RANK]);
+
+/* Images: [batch][channels][width] or [batch][channels][height][width] to the graph's layout, in
+ * which the former has a height of 1, and back. */
+
+struct value *qrt_onnx_to_image(struct site *site, struct value *x);
+struct value *qrt_onnx_from_image(struct site *site, struct value *image, int rank);
+
+#endif

@@ -1,0 +1,16 @@
+/* Unpacking protocol buffers that may be damaged or hostile. */
+#ifndef QRT_IMPORTERS_PROTOBUF_H
+#define QRT_IMPORTERS_PROTOBUF_H
+
+#include "importers/file.h"
+
+#include <protobuf-c/protobuf-c.h>
+
+enum protobuf_fault { PROTOBUF_SOUND, PROTOBUF_TRUNCATED, PROTOBUF_MALFORMED, PROTOBUF_TOO_DEEP };
+
+/* The message lives in `region` and does not refer to `bytes`. NULL, with `fault` set, on failure.
+ */
+void *qrt_protobuf_unpack(struct region *region, const ProtobufCMessageDescriptor *type,
+                          struct bytes bytes, enum protobuf_fault *fault);
+
+#endif
