@@ -10,6 +10,18 @@ struct formula {
     floats left_zero, right_zero, left_scale, right_scale, offset;
 };
 
+/* A difference is a sum whose right scale is negative. */
+ALWAYS_INLINE struct formula spread_formula(const struct binary_formula *given) {
+    return (struct formula){
+        .function = given->function == BINARY_SUBTRACT ? BINARY_ADD : given->function,
+        .left_zero = splat(given->left_zero),
+        .right_zero = splat(given->right_zero),
+        .left_scale = splat(given->left_scale),
+        .right_scale = splat(given->right_scale),
+        .offset = splat(given->offset),
+    };
+}
+
 ALWAYS_INLINE floats evaluate(const struct formula *f, const floats *inputs) {
     floats a = inputs[0] - f->left_zero;
     floats b = inputs[1] - f->right_zero;
@@ -41,14 +53,7 @@ ALWAYS_INLINE bool combine(const struct block *block, struct formula formula, st
 
 static void run_binary(const struct block *block, const struct binary_formula *given) {
     const struct clamp clamp = given->clamp;
-    const struct formula f = {
-        .function = given->function == BINARY_SUBTRACT ? BINARY_ADD : given->function,
-        .left_zero = splat(given->left_zero),
-        .right_zero = splat(given->right_zero),
-        .left_scale = splat(given->left_scale),
-        .right_scale = splat(given->right_scale),
-        .offset = splat(given->offset),
-    };
+    const struct formula f = spread_formula(given);
     const struct forms in_bytes = {BYTES, {BYTES, BYTES}};
     const struct forms in_floats = {FLOATS, {FLOATS, FLOATS}};
     const struct forms by_floats = {BYTES, {BYTES, FLOATS}};

@@ -7,19 +7,50 @@
 
 enum { LINES = 16, QUARTER_LINES = 4 };
 
-ALWAYS_INLINE __m256i look_up_32(const __m256i *lines, __m256i x) {
-    __m256i index = _mm256_and_si256(x, _mm256_set1_epi8(63));
-    __m256i quarters[4] = {0};
+/* Keeps the compiler from reordering the xors, which costs more registers than there are. */
+ALWAYS_INLINE __m256i in_order(__m256i value) {
+    __asm__ volatile("" : "+x"(value));
+    return value;
+}
+
+/* Looks up `count` vectors, 1 or 2, in place. They share the loads of the lines. */
+ALWAYS_INLINE void look_up_vectors(const __m256i *lines, __m256i *x, int count) {
+    __m256i indices[2];
+    __m256i quarters[2][4] = {0};
     UNROLL
     for (int line = 0; line < QUARTER_LINES; line++) {
         UNROLL
-        for (int q = 0; q < 4; q++)
-            quarters[q] ^= _mm256_shuffle_epi8(lines[q * QUARTER_LINES + line], index);
-        index = _mm256_sub_epi8(index, _mm256_set1_epi8(16));
+        for (int v = 0; v < count; v++)
+            indices[v] = in_order(line == 0 ? _mm256_and_si256(x[v], _mm256_set1_epi8(63))
+                                            : _mm256_sub_epi8(indices[v], _mm256_set1_epi8(16)));
+        UNROLL
+        for (int q = 0; q < 4; q++) {
+            const __m256i entries = lines[q * QUARTER_LINES + line];
+            UNROLL
+            for (int v = 0; v < count; v++)
+                quarters[v][q] =
+                    in_order(quarters[v][q] ^ _mm256_shuffle_epi8(entries, indices[v]));
+        }
     }
-    __m256i bit_6 = _mm256_add_epi8(x, x);
-    return _mm256_blendv_epi8(_mm256_blendv_epi8(quarters[0], quarters[1], bit_6),
-                              _mm256_blendv_epi8(quarters[2], quarters[3], bit_6), x);
+    UNROLL
+    for (int v = 0; v < count; v++) {
+        __m256i bit_6 = _mm256_add_epi8(x[v], x[v]);
+        __m256i low = _mm256_blendv_epi8(quarters[v][0], quarters[v][1], bit_6);
+        __m256i high = _mm256_blendv_epi8(quarters[v][2], quarters[v][3], in_order(bit_6));
+        x[v] = _mm256_blendv_epi8(low, high, x[v]);
+    }
+}
+
+ALWAYS_INLINE void look_up_run(const __m256i *lines, const uint8_t *input, uint8_t *output,
+                               int count) {
+    __m256i x[2];
+    UNROLL
+    for (int v = 0; v < count; v++)
+        x[v] = load_256(input + 32 * v);
+    look_up_vectors(lines, x, count);
+    UNROLL
+    for (int v = 0; v < count; v++)
+        store_256(output + 32 * v, x[v]);
 }
 
 /* A strip `piece` bytes wide, 16 or 8, fills each vector from several rows. Past the last row it
@@ -41,7 +72,8 @@ ALWAYS_INLINE void look_up_strip(struct lookup_block b, const __m256i *lines, in
             parts[0] = _mm_unpacklo_epi64(parts[0], parts[2]);
             parts[1] = _mm_unpacklo_epi64(parts[1], parts[3]);
         }
-        __m256i found = look_up_32(lines, _mm256_set_m128i(parts[1], parts[0]));
+        __m256i found = _mm256_set_m128i(parts[1], parts[0]);
+        look_up_vectors(lines, &found, 1);
         const __m128i halves[] = {_mm256_castsi256_si128(found),
                                   _mm256_extracti128_si256(found, 1)};
         UNROLL
@@ -53,7 +85,7 @@ ALWAYS_INLINE void look_up_strip(struct lookup_block b, const __m256i *lines, in
 }
 
 static void look_up(const struct lookup_block *block) {
-    const struct lookup_block b = join_lookup_rows(*block);
+    const struct lookup_block b = *block;
     __m256i lines[LINES];
     __m256i before = _mm256_setzero_si256();
     UNROLL
@@ -62,13 +94,18 @@ static void look_up(const struct lookup_block *block) {
         lines[line] = line % QUARTER_LINES ? _mm256_xor_si256(entries, before) : entries;
         before = entries;
     }
+    /* As far as the compiler knows they may now change, so it reads them where they are rather
+     * than spill copies. */
+    __asm__("" : : "r"(lines) : "memory");
 
     const int64_t whole = b.width & -32;
     for (int64_t y = 0; whole > 0 && y < b.rows; y++) {
         const uint8_t *input = b.input + y * b.input_stride;
         uint8_t *output = b.output + y * b.output_stride;
-        for (int64_t x = 0; x < whole; x += 32)
-            store_256(output + x, look_up_32(lines, load_256(input + x)));
+        for (int64_t x = 0; x + 64 <= whole; x += 64)
+            look_up_run(lines, input + x, output + x, 2);
+        if (whole & 32)
+            look_up_run(lines, input + whole - 32, output + whole - 32, 1);
     }
     if (b.width & 16)
         look_up_strip(b, lines, whole, 16);

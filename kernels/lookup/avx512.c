@@ -49,7 +49,7 @@ ALWAYS_INLINE void look_up_strip(struct lookup_block b, const __m512i *table, in
 }
 
 static void look_up(const struct lookup_block *block) {
-    const struct lookup_block b = join_lookup_rows(*block);
+    const struct lookup_block b = *block;
     __m512i table[4];
     UNROLL
     for (int i = 0; i < 4; i++)

@@ -16,15 +16,6 @@ struct lookup_block {
     int64_t input_stride, output_stride; /* From row to row. */
 };
 
-/* Rows that lie end to end are one long row. */
-static inline struct lookup_block join_lookup_rows(struct lookup_block block) {
-    if (block.input_stride == block.width && block.output_stride == block.width) {
-        block.width *= block.rows;
-        block.rows = 1;
-    }
-    return block;
-}
-
 struct lookup_kernels {
     void (*run)(const struct lookup_block *block);
 };

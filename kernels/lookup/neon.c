@@ -12,7 +12,7 @@ ALWAYS_INLINE uint8x16_t look_up_16(const uint8x16x4_t *quarters, uint8x16_t x) 
 }
 
 static void look_up(const struct lookup_block *block) {
-    const struct lookup_block b = join_lookup_rows(*block);
+    const struct lookup_block b = *block;
     uint8x16x4_t quarters[4];
     UNROLL
     for (int q = 0; q < 4; q++)

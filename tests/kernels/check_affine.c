@@ -1,13 +1,15 @@
 /* STEP_AFFINE. */
 #include "tests/kernels/elementwise_case.h"
 
-/* Sometimes 1 or a half, which leave ties to round. */
+/* Sometimes 1 or a half, which leave ties to round, and sometimes one too large for an int32. */
 static struct tensor *draw_constants(struct trial *trial, int64_t count, float limit) {
     struct tensor *constants = trial_tensor(trial, QRT_F32, DENSE, SHAPE(count));
     bool halves = random_one_in(&trial->random, 4);
     for (int64_t i = 0; i < count; i++)
         ((float *)constants->data)[i] = halves ? 0.5F * (float)random_between(&trial->random, 0, 2)
                                                : random_float(&trial->random, -limit / 2, limit);
+    if (random_one_in(&trial->random, 6))
+        ((float *)constants->data)[random_between(&trial->random, 0, count - 1)] = 3e9F;
     return constants;
 }
 
@@ -56,4 +58,15 @@ bool check_affine_planes(struct trial *trial) {
     image->shape[2] = width;
     return trial->index % 2 ? verify_affine(trial, planes, image)
                             : verify_affine(trial, image, planes);
+}
+
+/* Many pixels of a channel slice, sometimes in place. */
+bool check_affine_channels(struct trial *trial) {
+    struct random *random = &trial->random;
+    int64_t channels = random_between(random, 32, trial->index % 4 ? 200 : 2200);
+    int64_t pixels = random_between(random, 5, 12);
+    const struct tensor *input = trial_tensor(trial, QRT_U8, STRIDED, SHAPE(pixels, channels));
+    return verify_affine(
+        trial, input,
+        trial->index % 3 ? trial_tensor(trial, QRT_U8, STRIDED, SHAPE(pixels, channels)) : input);
 }

@@ -59,17 +59,10 @@ static double real_value(float stored, struct grid grid) {
     return ((double)stored - grid.zero_point) * grid.scale;
 }
 
-bool check_binary(struct trial *trial) {
+static bool verify_binary(struct trial *trial, uint32_t function, const struct tensor *left,
+                          const struct tensor *right, const struct tensor *output) {
     struct random *random = &trial->random;
-    struct shape shape = draw_shape(trial);
-    qrt_type types[3] = {draw_u8_or_f32(trial)};
-    bool mixed = random_one_in(random, 2);
-    for (int i = 1; i < 3; i++)
-        types[i] = mixed ? draw_u8_or_f32(trial) : types[0];
-    const struct tensor *left = draw_input(trial, types[0], &shape);
-    const struct tensor *right = draw_input(trial, types[1], &shape);
-    const struct tensor *output = draw_output(trial, types[2], &shape);
-    struct binary_params params = {.function = (uint32_t)trial->index % BINARY_FUNCTION_COUNT};
+    struct binary_params params = {.function = function};
     params.left = draw_grid(random, left->type);
     params.right = draw_grid(random, right->type);
     params.output = draw_grid(random, output->type);
@@ -92,4 +85,35 @@ bool check_binary(struct trial *trial) {
     }
     struct step step = {.params = &params, .inputs = {left, right}, .outputs = {output}};
     return step_gives(trial, STEP_BINARY, &step, expected);
+}
+
+bool check_binary(struct trial *trial) {
+    struct random *random = &trial->random;
+    struct shape shape = draw_shape(trial);
+    qrt_type types[3] = {draw_u8_or_f32(trial)};
+    bool mixed = random_one_in(random, 2);
+    for (int i = 1; i < 3; i++)
+        types[i] = mixed ? draw_u8_or_f32(trial) : types[0];
+    const struct tensor *left = draw_input(trial, types[0], &shape);
+    const struct tensor *right = draw_input(trial, types[1], &shape);
+    const struct tensor *output = draw_output(trial, types[2], &shape);
+    return verify_binary(trial, (uint32_t)trial->index % BINARY_FUNCTION_COUNT, left, right,
+                         output);
+}
+
+/* A u8 image and a vector for each batch item: squeeze-and-excite, PReLU and a bias. */
+bool check_binary_channels(struct trial *trial) {
+    static const uint32_t functions[] = {BINARY_MULTIPLY, BINARY_MULTIPLY, BINARY_PRELU,
+                                         BINARY_ADD};
+    struct random *random = &trial->random;
+    int64_t channels = random_between(random, 32, trial->index % 5 ? 200 : 1200);
+    int64_t pixels = random_between(random, 5, 12);
+    const struct tensor *left = trial_tensor(trial, QRT_U8, STRIDED, SHAPE(2, pixels, channels));
+    const struct tensor *output = trial_tensor(trial, QRT_U8, STRIDED, SHAPE(2, pixels, channels));
+    struct tensor *right = trial_tensor(trial, draw_u8_or_f32(trial), DENSE, SHAPE(2, 1, channels));
+    if (right->type == QRT_F32)
+        *(float *)right->data = INFINITY;
+    right->shape[1] = pixels;
+    right->strides[1] = 0;
+    return verify_binary(trial, functions[trial->index % COUNT_OF(functions)], left, right, output);
 }

@@ -31,7 +31,9 @@
     X(float_conv, float_gemm, 120)                                                                 \
     X(affine, affine, 200)                                                                         \
     X(affine_planes, affine, 40)                                                                   \
+    X(affine_channels, affine, 48)                                                                 \
     X(binary, binary, 350)                                                                         \
+    X(binary_channels, binary, 40)                                                                 \
     X(lookup, lookup, 100)                                                                         \
     X(lookup_in_place, lookup, 160)                                                                \
     X(unary, unary, 96)                                                                            \
