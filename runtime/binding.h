@@ -51,10 +51,11 @@ bool qrt_binding_set_symbol(struct binding *binding, size_t symbol, int64_t valu
                             qrt_error *error);
 bool qrt_binding_refresh(struct binding *binding, size_t step, qrt_error *error);
 
-/* Evaluates one view's tensor. Its place in its buffer is checked by the second, for a step that
- * will use it as `access` says. */
-enum view_access { VIEW_READ, VIEW_READ_EXACTLY, VIEW_WRITE };
+/* Sets a view's tensor from the dimensions. */
 bool qrt_view_evaluate(struct binding *binding, uint32_t view, qrt_error *error);
+
+/* Finds an evaluated view's place in its buffer, and checks that a step may use it so. */
+enum view_access { VIEW_READ, VIEW_READ_EXACTLY, VIEW_WRITE };
 bool qrt_view_place(struct binding *binding, uint32_t view, enum view_access access,
                     qrt_error *error);
 

@@ -11,14 +11,25 @@
 
 /* Makes room for the arena and for `scratch_bytes` for each worker. Memory only ever grows. */
 static bool provide_memory(qrt_context *context, int64_t scratch_bytes, qrt_error *error) {
-    context->scratch_stride =
+    int64_t stride =
         max_i64(context->scratch_stride, round_up(scratch_bytes + READ_SLACK, CACHE_LINE));
-    size_t size =
-        (size_t)(context->arena_bytes + context->binding.machine.threads * context->scratch_stride);
-    if (size <= context->memory.size)
-        return true;
-    qrt_system_unmap(&context->memory);
-    return qrt_system_map_memory(size, &context->memory, error);
+    size_t size = (size_t)(context->arena_bytes + context->binding.machine.threads * stride);
+    if (size > context->memory.size) {
+        struct mapping larger;
+        if (!qrt_system_map_memory(size, &larger, error))
+            return false;
+        qrt_system_unmap(&context->memory);
+        context->memory = larger;
+    }
+    context->scratch_stride = stride;
+    return true;
+}
+
+/* For the sizes of buffers that were measured last. */
+static bool lay_out_memory(qrt_context *context, int64_t scratch_bytes, qrt_error *error) {
+    return qrt_arena_lay_out(context->binding.plan, context->binding.buffer_bytes, context->offsets,
+                             &context->arena_bytes, error) &&
+           provide_memory(context, scratch_bytes, error);
 }
 
 /* Steps size their scratch to fit a cache, and not always most at the largest shapes. This leaves
@@ -34,16 +45,14 @@ static bool data_sets_shapes(const qrt_plan *plan) {
 /* Completes a binding that has been measured. */
 static bool bind_measured(qrt_context *context, qrt_error *error) {
     struct binding *binding = &context->binding;
-    context->bound =
-        qrt_binding_bind(binding, error) &&
-        (context->reserved || qrt_arena_lay_out(binding->plan, binding->buffer_bytes,
-                                                context->offsets, &context->arena_bytes, error)) &&
-        provide_memory(context,
-                       data_sets_shapes(binding->plan) && !context->reserved
-                           ? scratch_for_any_shape(binding)
-                           : binding->scratch_bytes,
-                       error);
-    return context->bound;
+    context->bound = false;
+    if (!qrt_binding_bind(binding, error))
+        return false;
+    if (context->reserved)
+        return context->bound = provide_memory(context, binding->scratch_bytes, error);
+    int64_t scratch_bytes =
+        data_sets_shapes(binding->plan) ? scratch_for_any_shape(binding) : binding->scratch_bytes;
+    return context->bound = lay_out_memory(context, scratch_bytes, error);
 }
 
 /* Binds to the symbols that last succeeded. */
@@ -58,8 +67,9 @@ static bool start_context(qrt_context *context, const qrt_plan *plan, size_t thr
     if (threads > TEAM_MAX_WORKERS)
         return qrt_fail(error, "a context can have up to %d threads, not %zu", TEAM_MAX_WORKERS,
                         threads);
-    struct machine machine = qrt_this_machine(features);
-    machine.threads = threads ? (int64_t)threads : min_i64(machine.threads, TEAM_MAX_WORKERS);
+    struct machine machine =
+        threads ? qrt_machine_with_threads(features, (int64_t)threads) : qrt_this_machine(features);
+    machine.threads = min_i64(machine.threads, TEAM_MAX_WORKERS);
     context->isa = qrt_isa_name(features);
     context->team = qrt_team_create((size_t)machine.threads);
     if (!context->team || !ALLOCATE(context->symbols, plan->symbol_count) ||
@@ -187,13 +197,11 @@ bool qrt_context_bind(qrt_context *context, const qrt_shape *shapes, qrt_error *
     if (context->bound && memcmp(context->candidate, context->symbols, symbol_bytes) == 0)
         return check_agreements(binding, shapes, error);
 
-    int64_t scratch_stride = context->scratch_stride;
     if (qrt_binding_measure(binding, context->candidate, error) &&
         check_agreements(binding, shapes, error) && bind_measured(context, error)) {
         memcpy(context->symbols, context->candidate, symbol_bytes);
         return true;
     }
-    context->scratch_stride = scratch_stride;
     (void)rebind(context, NULL);
     return false;
 }
@@ -207,19 +215,15 @@ static bool reserve_largest(qrt_context *context, qrt_error *error) {
     return qrt_binding_measure(binding, context->candidate, error) &&
            qrt_binding_bind(binding, error) &&
            qrt_measure_buffers(plan, plan->dim_ranges, binding->buffer_bytes, error) &&
-           qrt_arena_lay_out(plan, binding->buffer_bytes, context->offsets, &context->arena_bytes,
-                             error) &&
-           provide_memory(context, scratch_for_any_shape(binding), error);
+           lay_out_memory(context, scratch_for_any_shape(binding), error);
 }
 
 bool qrt_context_reserve(qrt_context *context, qrt_error *error) {
     if (context->reserved || context->binding.plan->symbol_count == 0)
         return true;
-    int64_t scratch_stride = context->scratch_stride;
     context->reserved = reserve_largest(context, error);
     if (context->reserved)
         return rebind(context, error);
-    context->scratch_stride = scratch_stride;
     (void)rebind(context, NULL);
     return qrt_with_context(error, "reserving for the largest shapes (--dim can lower them)");
 }

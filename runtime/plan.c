@@ -123,8 +123,9 @@ static bool step_is_settled(const qrt_plan *plan, const struct plan_step *step) 
 static bool check_at_smallest_shapes(qrt_plan *plan, qrt_error *error) {
     unsigned features = qrt_cpu_features();
     struct binding binding;
-    bool valid = qrt_binding_init(&binding, plan, features, qrt_typical_machine(features), error) &&
-                 qrt_binding_measure(&binding, NULL, error) && qrt_binding_bind(&binding, error);
+    bool valid =
+        qrt_binding_init(&binding, plan, features, qrt_machine_with_threads(features, 1), error) &&
+        qrt_binding_measure(&binding, NULL, error) && qrt_binding_bind(&binding, error);
     for (size_t i = 0; valid && i < plan->step_count; i++)
         plan->notes[i].settled =
             !binding.steps[i].skipped && step_is_settled(plan, &plan->steps[i]);

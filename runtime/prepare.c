@@ -65,8 +65,7 @@ bool qrt_plan_prepare_for(qrt_plan *plan, unsigned features, size_t budget, qrt_
     if (!ALLOCATE(offers, plan->step_count))
         return qrt_fail(error, "out of memory while preparing the plan");
     plan->prepared_features = features;
-    struct machine machine = qrt_this_machine(features);
-    machine.threads = 1;
+    struct machine machine = qrt_machine_with_threads(features, 1);
     struct binding binding;
     fenv_t host = float_mode_enter();
     bool done = qrt_binding_init(&binding, plan, features, machine, error) &&

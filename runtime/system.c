@@ -81,9 +81,10 @@ int qrt_system_cpu_count(void) {
 }
 
 /* The number at the start of one of a cache's files in sysfs, or 0. */
-static int64_t read_cache_number(int cache, const char *name) {
-    char text[80];
-    (void)snprintf(text, sizeof text, "/sys/devices/system/cpu/cpu0/cache/index%d/%s", cache, name);
+static int64_t read_cache_number(int cpu, int cache, const char *name) {
+    char text[96];
+    (void)snprintf(text, sizeof text, "/sys/devices/system/cpu/cpu%d/cache/index%d/%s", cpu, cache,
+                   name);
     int file = open(text, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return 0;
@@ -95,9 +96,10 @@ static int64_t read_cache_number(int cache, const char *name) {
 
 /* Linux lists a level's data cache before its instruction cache, and gives sizes in KiB. */
 int64_t qrt_system_cache_bytes(int level) {
+    int cpu = sched_getcpu();
     for (int cache = 0; cache <= level; cache++)
-        if (read_cache_number(cache, "level") == level)
-            return read_cache_number(cache, "size") * 1024;
+        if (read_cache_number(cpu, cache, "level") == level)
+            return read_cache_number(cpu, cache, "size") * 1024;
     return 0;
 }
 

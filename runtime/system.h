@@ -21,7 +21,7 @@ void qrt_system_unmap(struct mapping *mapping);
 /* How many logical CPUs the process may use: at least 1. */
 int qrt_system_cpu_count(void);
 
-/* The size of the data cache at `level` 1, 2 or 3, or 0 if the system does not say. */
+/* The size of this CPU's data cache at `level` 1, 2 or 3, or 0 if the system does not say. */
 int64_t qrt_system_cache_bytes(int level);
 
 /* Nanoseconds on a clock that never goes back. */

@@ -4,10 +4,10 @@
 
 #include "runtime/steps/step.h"
 
-/* One thread and typical caches, without asking the system. */
-struct machine qrt_typical_machine(unsigned features);
+/* This machine's caches, with the kernels for `features` (enum cpu_feature). */
+struct machine qrt_machine_with_threads(unsigned features, int64_t threads);
 
-/* This machine's caches, and one thread for each core that the process may use. */
+/* The same, with one thread for each core that the process may use. */
 struct machine qrt_this_machine(unsigned features);
 
 #endif
