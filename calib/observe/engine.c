@@ -1,6 +1,7 @@
 #include "calib/observe/engine.h"
 
-#include "runtime/tensor.h"
+#include "calib/ops/evaluate.h"
+#include "runtime/topology.h"
 
 #include <omp.h>
 #include <string.h>
@@ -14,9 +15,9 @@ struct frame {
 struct engine {
     const struct graph *graph;
     struct region *binding; /* Holds all that depends on the inputs' shapes. */
-    struct region *trial;   /* Holds the latest layer with other weights. */
+    struct region *scratch;
     bool bound;
-    int64_t *symbols, *new_symbols, *dims;
+    const int64_t *dims;
     struct onednn *onednn;
     struct layer **layers;  /* By the id of a weighted node's output. */
     struct array *operands; /* Room for any node's inputs and outputs. */
@@ -33,8 +34,8 @@ void qrt_use_threads(struct region *region, int64_t threads) {
     int *before = NEW(region, int, 1);
     *before = omp_get_max_threads();
     qrt_region_defer(region, restore_threads, before);
-    if (threads > 0)
-        omp_set_num_threads((int)threads);
+    omp_set_num_threads(
+        (int)(threads > 0 ? threads : min_i64(*before, qrt_this_machine(0).threads)));
 }
 
 struct engine *qrt_engine_create(struct region *region, const struct graph *graph,
@@ -47,9 +48,7 @@ struct engine *qrt_engine_create(struct region *region, const struct graph *grap
     *engine = (struct engine){
         .graph = graph,
         .binding = qrt_region_child(region),
-        .trial = qrt_region_child(region),
-        .symbols = NEW(region, int64_t, graph->dims->symbol_count),
-        .new_symbols = NEW(region, int64_t, graph->dims->symbol_count),
+        .scratch = qrt_region_child(region),
         .operands = NEW(region, struct array, operands),
     };
     return engine;
@@ -74,10 +73,6 @@ struct frame_plan {
     size_t *buffer_of; /* By value id, counted from 1; 0 for a constant. */
 };
 
-static int64_t array_bytes(const struct array *array) {
-    return qrt_array_elements(array) * qrt_type_bytes(array->type);
-}
-
 /* The smallest buffer that is large enough, or else the largest. */
 static bool fits_better(int64_t bytes, const struct buffer *a, const struct buffer *b) {
     return b->bytes < bytes ? a->bytes > b->bytes : a->bytes >= bytes && a->bytes < b->bytes;
@@ -89,7 +84,7 @@ static void place(struct frame_plan *plan, const struct value *value) {
                             (void *)value->data};
     if (value->data)
         return;
-    int64_t bytes = array_bytes(array);
+    int64_t bytes = (int64_t)qrt_tensor_bytes(array->type, &array->shape);
     struct buffer *best = NULL;
     for (struct buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count;
          buffer++)
@@ -140,48 +135,6 @@ static struct frame create_frame(const struct engine *engine) {
 
 /* Binding. */
 
-static bool refuse_input(const struct graph *graph, const struct value *input,
-                         const struct array *array, qrt_error *error) {
-    return qrt_fail(error, "input '%s': expected %s %s, found %s %s", input->name,
-                    qrt_type_name(input->type), qrt_shape_name(graph, &input->shape),
-                    qrt_type_name(array->type),
-                    qrt_shape_text((int)array->shape.rank, array->shape.dims).text);
-}
-
-static bool read_symbols(struct engine *engine, const struct array *inputs, qrt_error *error) {
-    const struct graph *graph = engine->graph;
-    const struct dim_table *table = graph->dims;
-    for (uint32_t i = 0; i < table->symbol_count; i++)
-        engine->new_symbols[i] = table->symbols[i].min;
-    for (int i = 0; i < graph->input_count; i++) {
-        const struct value *input = graph->inputs[i];
-        if (inputs[i].type != input->type || (int)inputs[i].shape.rank != input->shape.rank)
-            return refuse_input(graph, input, &inputs[i], error);
-        for (int axis = 0; axis < input->shape.rank; axis++) {
-            const struct dim_entry *entry = &table->entries[input->shape.dims[axis]];
-            if (entry->op != DIM_SYMBOL)
-                continue;
-            const struct symbol *symbol = &table->symbols[entry->symbol];
-            int64_t size = inputs[i].shape.dims[axis];
-            if (size < symbol->min || size > symbol->max)
-                return qrt_fail(error,
-                                "input '%s': expected %s in %lld..%lld, found %lld; "
-                                "set its bounds with --dim",
-                                input->name, symbol->name, (long long)symbol->min,
-                                (long long)symbol->max, (long long)size);
-            engine->new_symbols[entry->symbol] = size;
-        }
-    }
-    return true;
-}
-
-static bool check_sizes(const struct engine *engine, const struct value *value, qrt_error *error) {
-    for (int axis = 0; axis < value->shape.rank; axis++)
-        if (engine->dims[value->shape.dims[axis]] < 0)
-            return qrt_fail(error, "the input is too small for node '%s'", value->producer->name);
-    return true;
-}
-
 static bool bind_layer(struct engine *engine, const struct node *node, qrt_error *error) {
     struct layer_geometry geometry = qrt_layer_geometry(node, engine->dims);
     struct layer_weights weights = {node->inputs[WEIGHTED_WEIGHTS]->data,
@@ -192,44 +145,27 @@ static bool bind_layer(struct engine *engine, const struct node *node, qrt_error
            qrt_with_context(error, "node '%s'", node->name);
 }
 
-static bool rebind(struct engine *engine, qrt_error *error) {
+static bool bind(struct engine *engine, const struct array *inputs, qrt_error *error) {
     const struct graph *graph = engine->graph;
-    const struct dim_table *table = graph->dims;
+    size_t bytes = graph->dims->count * sizeof *engine->dims;
+    qrt_region_clear(engine->scratch);
+    const int64_t *dims = qrt_graph_bind(engine->scratch, graph, inputs, error);
+    if (!dims)
+        return false;
+    if (engine->bound && memcmp(engine->dims, dims, bytes) == 0)
+        return true;
+
     engine->bound = false;
     qrt_region_clear(engine->binding);
-    memcpy(engine->symbols, engine->new_symbols, table->symbol_count * sizeof(int64_t));
-    engine->dims = NEW(engine->binding, int64_t, table->count);
-    if (!qrt_dims_evaluate(table->entries, table->count, engine->symbols, engine->dims))
-        return qrt_fail(error, "the model's sizes cannot be computed from these input shapes");
-
+    engine->dims = qrt_duplicate(engine->binding, dims, bytes);
     engine->onednn = qrt_onednn_create(engine->binding);
     engine->layers = NEW(engine->binding, struct layer *, graph->value_count);
-    for (const struct node *node = graph->first; node; node = node->next) {
-        for (int i = 0; i < node->output_count; i++)
-            if (!check_sizes(engine, node->outputs[i], error))
-                return false;
+    for (const struct node *node = graph->first; node; node = node->next)
         if (node->op->rule == RULE_WEIGHTED && !bind_layer(engine, node, error))
             return false;
-    }
     engine->main = create_frame(engine);
     engine->spare = (struct frame){0};
     engine->bound = true;
-    return true;
-}
-
-static bool bind(struct engine *engine, const struct array *inputs, qrt_error *error) {
-    const struct graph *graph = engine->graph;
-    if (!read_symbols(engine, inputs, error))
-        return false;
-    bool same = engine->bound && memcmp(engine->symbols, engine->new_symbols,
-                                        graph->dims->symbol_count * sizeof(int64_t)) == 0;
-    if (!same && !rebind(engine, error))
-        return false;
-    for (int i = 0; i < graph->input_count; i++) {
-        const qrt_shape *shape = &engine->main.arrays[graph->inputs[i]->id].shape;
-        if (memcmp(shape->dims, inputs[i].shape.dims, shape->rank * sizeof(int64_t)) != 0)
-            return refuse_input(graph, graph->inputs[i], &inputs[i], error);
-    }
     return true;
 }
 
@@ -275,7 +211,7 @@ const struct array *qrt_engine_run(struct engine *engine, const struct array *in
         return NULL;
     for (int i = 0; i < graph->input_count; i++)
         memcpy(engine->main.arrays[graph->inputs[i]->id].data, inputs[i].data,
-               (size_t)array_bytes(&inputs[i]));
+               qrt_tensor_bytes(inputs[i].type, &inputs[i].shape));
     for (int i = 0; i < graph->input_count; i++)
         show(observer, &engine->main, graph->inputs[i]);
     return run_from(engine, &engine->main, graph->first, observer, error);
@@ -301,8 +237,8 @@ bool qrt_engine_try_weights(struct engine *engine, const struct value *value,
                             struct layer_weights weights, float *contents, qrt_error *error) {
     if (!engine->layers[value->id])
         return true; /* The value is empty. */
-    qrt_region_clear(engine->trial);
-    struct onednn *onednn = qrt_onednn_create(engine->trial);
+    qrt_region_clear(engine->scratch);
+    struct onednn *onednn = qrt_onednn_create(engine->scratch);
     struct layer_geometry geometry = qrt_layer_geometry(value->producer, engine->dims);
     const struct value *input = value->producer->inputs[WEIGHTED_INPUT];
     qrt_layer_run(qrt_layer_create(onednn, &geometry, weights), engine->main.arrays[input->id].data,

@@ -14,12 +14,11 @@ struct observer {
     void *user;
 };
 
-/* Sets the calling thread's OpenMP team, which oneDNN uses too, until `region` is cleared. 0 keeps
- * the default. */
+/* Sets the calling thread's OpenMP team, which oneDNN uses too, until `region` is cleared. 0 asks
+ * for one thread on each core. */
 void qrt_use_threads(struct region *region, int64_t threads);
 
-/* The engine lives in `region`, and `graph` must not change while it is in use. `threads` is 0 for
- * one on each core. */
+/* The engine lives in `region`, and `graph` must not change while it is in use. */
 struct engine *qrt_engine_create(struct region *region, const struct graph *graph, int64_t threads);
 
 /* Runs the graph on one array for each of its inputs, whose shapes may differ from run to run.

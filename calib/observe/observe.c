@@ -1,7 +1,6 @@
 /* Streaming the samples through the engine and into the statistics. */
 #include "calib/observe/engine.h"
 #include "calib/observe/statistics.h"
-#include "runtime/tensor.h"
 
 #include <zlib.h>
 
@@ -109,8 +108,7 @@ static void on_value(void *user, const struct value *value, const struct array *
 static uint32_t hash_sample(const struct sample *sample, int input_count, uint64_t seed) {
     uLong hash = crc32_z(0, (const Bytef *)&seed, sizeof seed);
     for (const struct array *input = sample->inputs; input < sample->inputs + input_count; input++)
-        hash = crc32_z(hash, input->data,
-                       (size_t)(qrt_array_elements(input) * qrt_type_bytes(input->type)));
+        hash = crc32_z(hash, input->data, qrt_tensor_bytes(input->type, &input->shape));
     return (uint32_t)hash;
 }
 

@@ -15,10 +15,6 @@ struct header {
 };
 _Static_assert(sizeof(struct header) == 24, "on disk");
 
-static size_t array_bytes(const struct array *array) {
-    return (size_t)(qrt_array_elements(array) * qrt_type_bytes(array->type));
-}
-
 static uLong hash_text(uLong hash, const char *text) {
     return crc32_z(hash, (const Bytef *)text, strlen(text) + 1);
 }
@@ -33,7 +29,8 @@ static uint32_t fingerprint(const struct graph *graph) {
             hash = hash_text(hash, input->name);
             if (input->data) {
                 struct array constant = qrt_value_array(graph, input);
-                hash = crc32_z(hash, constant.data, array_bytes(&constant));
+                hash =
+                    crc32_z(hash, constant.data, qrt_tensor_bytes(constant.type, &constant.shape));
             }
         }
         if (node->op == &qrt_op_affine) {
@@ -112,7 +109,8 @@ static void list_witnesses(struct fields *fields, const struct statistics *stati
         for (int i = 0; i < statistics->graph->input_count; i++) {
             const struct array *input = &witness->inputs[i];
             ADD_FIELD(fields, FIELD_COUNTS, input->shape.dims, input->shape.rank);
-            ADD_FIELD(fields, FIELD_COUNTS, (const char *)input->data, array_bytes(input));
+            ADD_FIELD(fields, FIELD_COUNTS, (const char *)input->data,
+                      qrt_tensor_bytes(input->type, &input->shape));
         }
     }
 }

@@ -1,7 +1,6 @@
 #include "calib/observe/statistics.h"
 
 #include "calib/ops/ops.h"
-#include "runtime/tensor.h"
 
 enum { MAX_CHANNELS = 1 << 16 };
 
@@ -79,9 +78,8 @@ void qrt_statistics_offer(struct statistics *statistics, uint32_t hash,
     memmove(&witnesses[place + 1], &witnesses[place], (size_t)(last - place) * sizeof *witnesses);
     struct array *copies = qrt_duplicate(region, inputs, (size_t)input_count * sizeof *inputs);
     for (int i = 0; i < input_count; i++)
-        copies[i].data = qrt_duplicate(
-            region, inputs[i].data,
-            (size_t)(qrt_array_elements(&inputs[i]) * qrt_type_bytes(inputs[i].type)));
+        copies[i].data = qrt_duplicate(region, inputs[i].data,
+                                       qrt_tensor_bytes(inputs[i].type, &inputs[i].shape));
     witnesses[place] = (struct witness){hash, copies, region};
 }
 
