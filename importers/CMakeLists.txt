@@ -7,6 +7,7 @@ qrt_find_sources(sources)
 add_library(qrt_importers OBJECT ${sources})
 qrt_expose_layer(qrt_importers importers)
 target_link_libraries(qrt_importers PUBLIC qrt_calib)
+include(${PROJECT_SOURCE_DIR}/cmake/Protobuf.cmake)
 add_subdirectory(onnx)
 add_subdirectory(data)
 

@@ -1,0 +1,123 @@
+#include "importers/api/options.h"
+
+#include "kernels/common.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const struct {
+    const char *name;
+    enum command command;
+} commands[] = {
+    {"compile", FOR_COMPILE},
+    {"run", FOR_RUN},
+    {"eval", FOR_EVAL},
+    {"inspect", FOR_INSPECT},
+};
+
+qrt_options *qrt_options_create(const char *command, qrt_error *error) {
+    for (size_t i = 0; command && i < COUNT_OF(commands); i++) {
+        if (strcmp(command, commands[i].name) != 0)
+            continue;
+        qrt_options *options = calloc(1, sizeof *options);
+        if (options)
+            options->command = commands[i].command;
+        else
+            qrt_error_set(error, QRT_FAILED, "out of memory");
+        return options;
+    }
+    qrt_error_set(error, QRT_BAD_OPTION, "unknown command '%s'", command ? command : "");
+    return NULL;
+}
+
+void qrt_options_destroy(qrt_options *options) {
+    if (!options)
+        return;
+    for (size_t i = 0; i < options->given.count; i++)
+        free((void *)options->given.items[i].text);
+    free(options->given.items);
+    free(options);
+}
+
+struct setting {
+    qrt_options *options;
+    const char *name, *value;
+};
+
+static bool set(struct region *region, void *context, qrt_error *error) {
+    const struct setting *setting = context;
+    struct assignments *given = &setting->options->given;
+    const struct option_row *row =
+        qrt_option_find(region, setting->options->command, setting->name, error);
+    if (!row || !qrt_option_parse(region, row, setting->value, &(struct request){0}, error))
+        return false;
+    struct assignment *items = realloc(given->items, (given->count + 1) * sizeof *items);
+    given->items = items ? items : given->items;
+    char *text = items ? strdup(setting->value) : NULL;
+    if (!text)
+        return qrt_fail(error, "out of memory");
+    size_t place = 0;
+    while (place < given->count && (items[place].row != row || (row->traits & OPTION_LIST)))
+        place++;
+    if (place < given->count)
+        free((void *)items[place].text);
+    else
+        given->count++;
+    items[place] = (struct assignment){row, text};
+    return true;
+}
+
+bool qrt_options_set(qrt_options *options, const char *name, const char *value, qrt_error *error) {
+    return qrt_region_run(set, &(struct setting){options, name ? name : "", value ? value : ""},
+                          error);
+}
+
+const qrt_option *qrt_options_describe(const qrt_options *options, size_t index) {
+    const struct option_row *row = NULL;
+    for (size_t i = 0; (row = qrt_option_row(i)); i++)
+        if ((row->commands & options->command) && index-- == 0)
+            return &row->about;
+    return NULL;
+}
+
+void qrt_options_on_warning(qrt_options *options, qrt_warning_callback *callback, void *user) {
+    options->on_warning = callback;
+    options->warning_user = user;
+}
+
+void qrt_options_on_progress(qrt_options *options, qrt_progress_callback *callback, void *user) {
+    options->on_progress = callback;
+    options->progress_user = user;
+}
+
+void qrt_options_on_sample(qrt_options *options, size_t count, qrt_sample_callback *callback,
+                           void *user) {
+    options->memory = (struct memory_samples){callback ? count : 0, callback, user};
+}
+
+static const char *find_given(const qrt_options *options, const char *name) {
+    for (size_t i = 0; i < options->given.count; i++)
+        if (strcmp(options->given.items[i].row->about.name, name) == 0)
+            return options->given.items[i].text;
+    return NULL;
+}
+
+bool qrt_options_resolve(struct region *region, const qrt_options *options, struct request *request,
+                         struct assignments *in_force, qrt_error *error) {
+    const char *config = find_given(options, "config");
+    struct assignments configured = {0};
+    if (config && !qrt_config_read(region, config, options->command, &configured, error))
+        return false;
+    for (size_t i = 0; i < configured.count; i++)
+        if (!find_given(options, configured.items[i].row->about.name))
+            APPEND(region, in_force->items, in_force->count, configured.items[i]);
+    for (size_t i = 0; i < options->given.count; i++)
+        APPEND(region, in_force->items, in_force->count, options->given.items[i]);
+    for (size_t i = 0; i < in_force->count; i++)
+        if (!qrt_option_parse(region, in_force->items[i].row, in_force->items[i].text, request,
+                              error))
+            return false;
+    request->data.memory = options->memory;
+    request->selection.seed = request->settings.seed;
+    return true;
+}

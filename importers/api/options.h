@@ -1,0 +1,22 @@
+/* The handle of compile.h. */
+#ifndef QRT_IMPORTERS_API_OPTIONS_H
+#define QRT_IMPORTERS_API_OPTIONS_H
+
+#include "importers/api/request.h"
+
+/* It keeps checked texts, which each command parses into its own region. */
+struct qrt_options {
+    enum command command;
+    struct assignments given;
+    struct memory_samples memory;
+    qrt_warning_callback *on_warning;
+    qrt_progress_callback *on_progress;
+    void *warning_user, *progress_user;
+};
+
+/* Fills `request`, and lists what is in force: the config file's options, but for those that are
+ * given directly, and then these. */
+bool qrt_options_resolve(struct region *region, const qrt_options *options, struct request *request,
+                         struct assignments *in_force, qrt_error *error);
+
+#endif

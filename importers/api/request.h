@@ -1,0 +1,66 @@
+/* All that options can ask for, and the one table that names, explains and parses them. */
+#ifndef QRT_IMPORTERS_API_REQUEST_H
+#define QRT_IMPORTERS_API_REQUEST_H
+
+#include "calib/settings.h"
+#include "importers/data/recipe.h"
+#include "importers/model.h"
+
+enum command { FOR_COMPILE = 1, FOR_RUN = 2, FOR_EVAL = 4, FOR_INSPECT = 8 };
+
+/* All zeros is the default. */
+struct request {
+    const char *config, *output, *baseline;
+    const char *save_statistics;
+    struct texts statistics;
+    struct import_request model;
+    struct data_options data;
+    struct selection selection;
+    struct recipe recipe;
+    struct settings settings;
+};
+
+enum option_trait {
+    OPTION_LIST = 1,    /* Each use adds to it. */
+    OPTION_READ = 2,    /* Names a file that is read. */
+    OPTION_WRITTEN = 4, /* Names a file that is written. */
+    OPTION_LOCAL = 8,   /* Does not shape a plan. Like paths, it is not stored in one. */
+};
+
+struct parsing;
+
+struct option_row {
+    qrt_option about;
+    unsigned commands; /* A set of enum command. */
+    unsigned traits;   /* A set of enum option_trait. */
+    bool (*parse)(const struct parsing *parsing, qrt_error *error);
+    size_t field; /* Where in struct request. */
+};
+
+/* NULL after the last row. */
+const struct option_row *qrt_option_row(size_t index);
+
+/* Looks among the options of `commands`, and suggests the nearest for one that is not there. */
+const struct option_row *qrt_option_find(struct region *region, unsigned commands, const char *name,
+                                         qrt_error *error);
+
+/* The request may keep `text`. */
+bool qrt_option_parse(struct region *region, const struct option_row *row, const char *text,
+                      struct request *request, qrt_error *error);
+
+/* An option and its value. */
+struct assignment {
+    const struct option_row *row;
+    const char *text;
+};
+
+struct assignments {
+    struct assignment *items;
+    size_t count;
+};
+
+/* Reads and checks a YAML file, and adds its options for `command`. */
+bool qrt_config_read(struct region *region, const char *path, enum command command,
+                     struct assignments *assignments, qrt_error *error);
+
+#endif
