@@ -111,10 +111,15 @@ struct value *qrt_graph_add(struct graph *graph, const struct op *op, const char
     return output;
 }
 
+static struct value **slot_of(const struct graph *graph, struct use use) {
+    return use.node ? &use.node->inputs[use.index] : &graph->outputs[use.index].value;
+}
+
 void qrt_node_set_input(struct graph *graph, struct node *node, int index, struct value *value) {
-    remove_use(node->inputs[index], (struct use){node, index});
-    add_use(graph, value, (struct use){node, index});
-    node->inputs[index] = value;
+    struct use use = {node, index};
+    remove_use(*slot_of(graph, use), use);
+    add_use(graph, value, use);
+    *slot_of(graph, use) = value;
 }
 
 void qrt_node_append_input(struct graph *graph, struct node *node, struct value *value) {
@@ -132,7 +137,7 @@ void qrt_graph_replace(struct graph *graph, struct value *old, struct value *rep
             old->uses[kept++] = use;
             continue;
         }
-        *(use.node ? &use.node->inputs[use.index] : &graph->outputs[use.index].value) = replacement;
+        *slot_of(graph, use) = replacement;
         add_use(graph, replacement, use);
     }
     old->use_count = kept;

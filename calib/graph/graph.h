@@ -114,6 +114,7 @@ struct value *qrt_graph_add(struct graph *graph, const struct op *op, const char
 
 /* Rewriting. */
 
+/* As in a struct use, a NULL node stands for the graph's outputs. */
 void qrt_node_set_input(struct graph *graph, struct node *node, int index, struct value *value);
 void qrt_node_append_input(struct graph *graph, struct node *node, struct value *value);
 

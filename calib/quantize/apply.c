@@ -66,10 +66,9 @@ static void store(const struct scheme *scheme, struct graph *graph, struct value
         graph->insert_before = NULL;
         if (!storage->written_u8)
             put_on_grid(converted, storage->grid);
-        qrt_graph_replace(graph, value, converted);
         for (int i = 0; i < use_count; i++)
-            if (uses[i].node && runs_in_int8(scheme, uses[i].node) == storage->written_u8)
-                qrt_node_set_input(graph, uses[i].node, uses[i].index, value);
+            if (runs_in_int8(scheme, uses[i].node) != storage->written_u8)
+                qrt_node_set_input(graph, uses[i].node, uses[i].index, converted);
     }
     if (storage->written_u8)
         put_on_grid(value, storage->grid);
