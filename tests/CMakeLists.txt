@@ -1,6 +1,19 @@
 set(QRT_CORPUS "" CACHE PATH "A folder of real models and data, for extra checks")
+set(QRT_EMULATOR "" CACHE STRING
+    "A command that runs a program on a CPU with AMX and both VNNIs, such as sde64;-spr;--")
+
+# One test for each path, so that one that did not run is reported as skipped, by name.
+function(qrt_test_on_each_path name program)
+  foreach(path IN LISTS QRT_PATHS)
+    add_test(NAME ${name}_${path}
+             COMMAND sh ${PROJECT_SOURCE_DIR}/tests/run-path.sh $<TARGET_FILE:${program}> ${path}
+                     "${CMAKE_CROSSCOMPILING_EMULATOR}" ${QRT_EMULATOR})
+    set_tests_properties(${name}_${path} PROPERTIES SKIP_RETURN_CODE 77)
+  endforeach()
+endfunction()
 
 add_subdirectory(kernels)
+add_subdirectory(plans)
 if(QRT_EDGE)
   return()
 endif()
@@ -11,7 +24,7 @@ pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
 file(GLOB_RECURSE programs CONFIGURE_DEPENDS test_*.c)
 file(GLOB_RECURSE helpers CONFIGURE_DEPENDS *.c)
-list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$|/tests/kernels/")
+list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$|/tests/(kernels|plans)/")
 
 add_library(qrt_test_support STATIC ${helpers})
 qrt_expose_layer(qrt_test_support tests)

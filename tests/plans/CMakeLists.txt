@@ -1,0 +1,12 @@
+add_executable(stored_plans stored_plans.c)
+qrt_expose_layer(stored_plans tests)
+target_link_libraries(stored_plans PRIVATE qrt qrt_runtime)
+target_compile_definitions(stored_plans PRIVATE PLAN_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
+file(GLOB_RECURSE stored *.qplan *.output)
+set_source_files_properties(stored_plans.c PROPERTIES OBJECT_DEPENDS "${stored}")
+qrt_test_on_each_path(plans stored_plans)
+
+if(NOT QRT_EDGE)
+  add_executable(store_plans store_plans.c)
+  target_link_libraries(store_plans PRIVATE qrt_test_support)
+endif()
