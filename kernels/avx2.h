@@ -29,6 +29,13 @@ ALWAYS_INLINE void prefetch(const void *base, int64_t offset) {
     __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset));
 }
 
+/* Computes `value` here. Left free, compilers gather all of a loop's multiplies first, and spill.
+ */
+ALWAYS_INLINE __m256i in_order(__m256i value) {
+    __asm__ volatile("" : "+x"(value));
+    return value;
+}
+
 /* Four bytes, in every lane. */
 ALWAYS_INLINE __m256i broadcast_32(const void *from) {
     int32_t value;

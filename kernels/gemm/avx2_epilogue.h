@@ -5,9 +5,7 @@
 #include "kernels/avx2.h"
 #include "kernels/gemm/gemm.h"
 
-enum { ROW_STEP = 2 }; /* Two rows of a panel fill a register with bytes. */
-
-/* Some rows of one panel. After an odd count, the sums and addresses repeat the last row. */
+/* Some rows of one panel. */
 struct gemm_sums {
     int32_t (*sums)[CHANNEL_BLOCK]; /* With `initial`. Only those of `columns`, in eights. */
     int64_t rows;

@@ -54,10 +54,6 @@ static void locate_tile(const struct gemm *gemm, int64_t index, struct located_t
             to->residuals[row] = residual + y * residual_strides.line + x * residual_strides.pixel;
         }
     }
-    if (row % ROW_STEP != 0) {
-        to->outputs[row] = to->outputs[row - 1];
-        to->residuals[row] = to->residuals[row - 1];
-    }
 }
 
 static void transform_tile(const struct gemm *gemm, const struct work *work, int64_t index) {
@@ -107,11 +103,10 @@ ALWAYS_INLINE void multiply_group(int tiles, const struct work *work, struct gro
             UNROLL
             for (int tile = 0; tile < tiles; tile++) {
                 __m256i inputs = broadcast_32((const int32_t *)(group.inputs + tile) + pair);
-                UNROLL
-                for (int half = 0; half < 2; half++) {
-                    sums[tile][half] += (u32x8)_mm256_madd_epi16(inputs, weights[half]);
-                    __asm__ volatile("" : "+x"(sums[tile][half]));
-                }
+                __m256i low = in_order(_mm256_madd_epi16(inputs, weights[0]));
+                __m256i high = in_order(_mm256_madd_epi16(inputs, weights[1]));
+                sums[tile][0] = (u32x8)in_order((__m256i)(sums[tile][0] + (u32x8)low));
+                sums[tile][1] = (u32x8)in_order((__m256i)(sums[tile][1] + (u32x8)high));
             }
         }
     }
@@ -156,8 +151,6 @@ static void finish_panel(const struct gemm *gemm, const struct work *work, int64
         finished.rows = tile->height * tile->width;
         finished.outputs = tile->outputs;
         finished.residuals = tile->residuals;
-        if (finished.rows % ROW_STEP != 0)
-            memcpy(sums[finished.rows], sums[finished.rows - 1], sizeof *sums);
         qrt_gemm_finish_avx2(gemm, &finished);
     }
 }

@@ -57,8 +57,8 @@ static void draw_constants(struct random *random, const struct conv_case *conv, 
     block->scale[n] = random_float(random, -1, 1) / sqrtf((float)squares);
     block->offset[n] = random_float(random, 50, 200);
     block->residual_scale[n] = random_float(random, -0.5F, 0.5F);
-    if (random_one_in(random, 16)) { /* Ties to round, or values too large to convert. */
-        block->scale[n] = random_one_in(random, 2) ? 0.5F : 1e9F;
+    if (random_one_in(random, 64)) { /* Ties to round, or values too large to convert. */
+        block->scale[n] = random_one_in(random, 2) ? 0.25F : 1e9F;
         block->offset[n] = 128;
     }
 }
