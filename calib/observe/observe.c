@@ -82,7 +82,9 @@ static void add_tensor(struct observation *observation, const struct value *valu
 #pragma omp section
         add_to_channels(tensor, array->data, count);
     }
-    if (!observation->first_non_finite &&
+    /* An op that only moves values is never their source, though a pad may add -infinity. */
+    bool computed = !value->producer || value->producer->op->rule != RULE_KEEPS;
+    if (!observation->first_non_finite && computed &&
         histogram_count(tensor->histogram, FIRST_NON_FINITE_BIN, SIDE_BINS) > before)
         observation->first_non_finite = value;
 }
