@@ -7,7 +7,7 @@
 
 /* Asks for no size first, so that pipes work too. */
 static bool read_stream(FILE *stream, struct file *file, qrt_error *error) {
-    for (size_t capacity = 1 << 16; !feof(stream); capacity *= 2) {
+    for (size_t capacity = 1 << 16;; capacity *= 2) {
         unsigned char *larger = realloc(file->bytes, capacity + 1);
         if (!larger)
             return fail(error, "out of memory after %zu bytes", file->size);
@@ -16,8 +16,9 @@ static bool read_stream(FILE *stream, struct file *file, qrt_error *error) {
         file->bytes[file->size] = '\0';
         if (ferror(stream))
             return fail(error, "cannot read it: %s", strerror(errno));
+        if (feof(stream))
+            return true;
     }
-    return true;
 }
 
 static bool read_file(const char *path, struct file *file, qrt_error *error) {

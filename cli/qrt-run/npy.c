@@ -14,6 +14,7 @@ static const char *const descriptions[] = {
 struct array {
     char order, kind; /* As in "<f4". */
     size_t element_bytes;
+    uint64_t sign_bit; /* 0 unless it holds signed integers. */
     bool column_major;
     qrt_shape shape;
     const unsigned char *data;
@@ -50,6 +51,7 @@ static bool parse_dictionary(const char *header, struct array *array, qrt_error 
     array->order = type[0];
     array->kind = type[1];
     array->element_bytes = (size_t)(type[2] - '0');
+    array->sign_bit = array->kind == 'i' ? (uint64_t)1 << (8 * array->element_bytes - 1) : 0;
     array->column_major = *find_value(header, "fortran_order") == 'T';
     return true;
 }
@@ -124,7 +126,7 @@ static bool store_integer(const struct array *array, size_t position, struct ten
         [QRT_BOOL] = {0, 1},
     };
     qrt_type type = tensor->port->type;
-    uint64_t sign = array->kind == 'i' ? (uint64_t)1 << (8 * array->element_bytes - 1) : 0;
+    uint64_t sign = array->sign_bit;
     int64_t value = (int64_t)((element_bits(array, position) ^ sign) - sign);
     if (value < (sign ? limits[type][0] : 0) || value > limits[type][1])
         return fail(error, "element %zu does not fit the input's type, '%s'", position,

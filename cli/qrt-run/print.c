@@ -130,7 +130,7 @@ static void print_json_number(const char *key, double number) {
         printf(", \"%s\": null", key);
 }
 
-static void print_json_output(const qrt_plan *plan, const struct tensor *output) {
+static void print_json_output(const struct tensor *output) {
     struct summary summary = summarize(output);
     print_json_string("name", output->port->name);
     printf(", \"type\": \"%s\", \"shape\": [", type_names[output->port->type]);
@@ -139,26 +139,34 @@ static void print_json_output(const qrt_plan *plan, const struct tensor *output)
     print_json_number("min", summary.min);
     print_json_number("max", summary.max);
     print_json_number("mean", summary.mean);
+}
+
+static void print_json_classes(const qrt_plan *plan, const struct tensor *scores) {
+    struct summary summary = summarize(scores);
+    printf(", \"top\": [");
     for (size_t i = 0; i < summary.top_count; i++) {
         const char *name = qrt_plan_class_name(plan, summary.top[i]);
-        printf("%s{\"class\": %zu", i ? ", " : ", \"top\": [", summary.top[i]);
-        print_json_number("score", element(output, summary.top[i]));
-        if (name) {
-            printf(", ");
+        printf("%s{\"sample\": 0, \"class\": %zu", i ? ", " : "", summary.top[i]);
+        print_json_number("score", element(scores, summary.top[i]));
+        printf(", %s", name ? "" : "\"name\": null");
+        if (name)
             print_json_string("name", name);
-        }
-        printf("%s", i + 1 < summary.top_count ? "}" : "}]");
+        putchar('}');
     }
+    putchar(']');
 }
 
 void print_json(const qrt_plan *plan, const struct tensor *outputs, size_t count) {
     printf("{\"outputs\": [");
     for (size_t i = 0; i < count; i++) {
         printf("%s{", i ? ", " : "");
-        print_json_output(plan, &outputs[i]);
+        print_json_output(&outputs[i]);
         putchar('}');
     }
-    puts("]}");
+    putchar(']');
+    if (count > 0 && holds_scores(outputs))
+        print_json_classes(plan, outputs);
+    puts("}");
 }
 
 void print_json_error(const char *message) {

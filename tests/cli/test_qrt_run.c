@@ -68,7 +68,7 @@ static void reads_each_format(const struct test *test) {
               (double[]){1, 4, 2, 5, 3, 6}, 6 * sizeof(double));
     write_npy(test, "in2", "{'descr': '>f2', 'fortran_order': False, 'shape': (1, 1, 2, 3), }",
               "\x3C\0\x40\0\x42\0\x44\0\x45\0\x46\0", 12);
-    WRITE_TEXT(test, "in3", "P5\n# made by hand\n3 2\n255\n\1\2\3\4\5\6");
+    WRITE_TEXT(test, "in3", "P5\n# a comment\n3 2\n255\n\1\2\3\4\5\6");
     WRITE_TEXT(test, "in4", "P2 3 2 65535 257 514 771\n1028 1285 1542\n");
     WRITE_TEXT(test, "in5", "P6 3 2 255 \1\1\1\2\2\2\3\3\3\4\4\4\5\5\5\6\6\6");
     write_test_file(test, "in6", ramp, sizeof ramp);
@@ -90,8 +90,7 @@ static void prints_the_top_classes(const struct test *test) {
     json_t *printed = json_loads(qrt_run_with(test, "--json p -i in -t 2").text, 0, NULL);
     int best = 0;
     const char *name = NULL;
-    assert_int_equal(json_unpack(printed, "{s:[{s:[{s:i,s:s}]}]}", "outputs", "top", "class", &best,
-                                 "name", &name),
+    assert_int_equal(json_unpack(printed, "{s:[{s:i,s:s}]}", "top", "class", &best, "name", &name),
                      0);
     assert_int_equal(best, 5);
     assert_string_equal(name, "\"f\xEF\xBF\xBD");
