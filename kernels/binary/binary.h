@@ -8,8 +8,9 @@
  *                         fma(b, right_scale, offset): the second if they are equal, NaN if either
  * is prelu           t = fma(a, a < 0 ? b * right_scale : left_scale, offset)
  *
- * and t is clamped and stored as in requantize.h. Between f32 tensors the scales are 1 and the
- * offset is -0, so each is the plain IEEE operation. */
+ * and t is clamped and stored as in requantize.h. The offset is the output's zero point. A sum
+ * folds the inputs' zero points into it as well, and a difference negates right_scale. Between f32
+ * tensors the scales are 1 and the offset is -0, so each is the plain IEEE operation. */
 #ifndef QRT_KERNELS_BINARY_BINARY_H
 #define QRT_KERNELS_BINARY_BINARY_H
 

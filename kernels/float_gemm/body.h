@@ -21,29 +21,40 @@ struct tile {
 
 typedef floats tile_sums[FLOAT_GEMM_ROWS][MAX_VECTORS];
 
+ALWAYS_INLINE void add_row(floats *sums, floats input, const floats *weights, int vectors) {
+    UNROLL
+    for (int v = 0; v < vectors; v++)
+        sums[v] = fused(input, weights[v], sums[v]);
+}
+
 ALWAYS_INLINE void add_products(const struct tile *tile, tile_sums sums, int rows, int vectors) {
     const struct float_gemm_block *block = tile->block;
     const int64_t depth = block->depth;
     const int64_t panel_floats = block->tap_count * depth * CHANNEL_BLOCK;
     const float *weights = block->weights + tile->column / CHANNEL_BLOCK * panel_floats;
+    const float *inputs[FLOAT_GEMM_ROWS];
+    UNROLL
+    for (int r = 0; r < rows; r++)
+        inputs[r] = tile->rows[r].input;
+    const uintptr_t ahead_step = tile->ahead_step;
     uintptr_t ahead = tile->ahead;
     for (int64_t tap = 0; tap < block->tap_count; tap++) {
         const int64_t end = block->taps[tap] + depth;
         for (int64_t k = block->taps[tap]; k < end; k++, weights += CHANNEL_BLOCK) {
             floats w[MAX_VECTORS];
             __builtin_prefetch((const void *)ahead, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
-            ahead += tile->ahead_step;
+            ahead += ahead_step;
             UNROLL
             for (int v = 0; v < vectors; v++)
                 w[v] = load_floats(
                     weights + v / PANEL_VECTORS * panel_floats + v % PANEL_VECTORS * LANES, LANES);
             UNROLL
-            for (int r = 0; r < rows; r++) {
-                floats input = splat(tile->rows[r].input[k]);
-                UNROLL
-                for (int v = 0; v < vectors; v++)
-                    sums[r][v] = fused(input, w[v], sums[r][v]);
-            }
+            for (int r = 0; r < rows / 2; r++)
+                add_row(sums[r], splat(inputs[r][k]), w, vectors);
+            __asm__ volatile(""); /* Loading all the inputs first would spill sums on NEON. */
+            UNROLL
+            for (int r = rows / 2; r < rows; r++)
+                add_row(sums[r], splat(inputs[r][k]), w, vectors);
         }
     }
 }
@@ -56,11 +67,32 @@ ALWAYS_INLINE void finish_vector(struct float_row row, int64_t column, int64_t c
 }
 
 /* For the last columns, which do not fill their panel. */
-static void finish_partial_row(const struct tile *tile, int row, const floats *sums) {
+static void finish_partial_tile(const struct tile *tile, tile_sums sums, int rows) {
     const struct float_gemm_block *block = tile->block;
-    for (int64_t column = tile->column; column < block->end_column; column += LANES)
-        finish_vector(tile->rows[row], column, min_i64(LANES, block->end_column - column), *sums++,
-                      block->clamp);
+    for (int r = 0; r < rows; r++)
+        for (int64_t v = 0, column = tile->column; column < block->end_column; v++, column += LANES)
+            finish_vector(tile->rows[r], column, min_i64(LANES, block->end_column - column),
+                          sums[r][v], block->clamp);
+}
+
+ALWAYS_INLINE void finish_tile(const struct tile *tile, tile_sums sums, int rows, int vectors) {
+    const struct clamp clamp = tile->block->clamp;
+    const int64_t column = tile->column;
+    if (column + vectors * LANES > tile->block->end_column) {
+        tile_sums spilled; /* A copy, since an array that is indexed at run time lives in memory. */
+        UNROLL
+        for (int i = 0; i < rows * vectors; i++)
+            spilled[i / vectors][i % vectors] = sums[i / vectors][i % vectors];
+        finish_partial_tile(tile, spilled, rows);
+        return;
+    }
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        const struct float_row row = tile->rows[r];
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            finish_vector(row, column + v * LANES, LANES, sums[r][v], clamp);
+    }
 }
 
 ALWAYS_INLINE void multiply_tile(const struct tile *tile, int rows, int panels) {
@@ -80,23 +112,7 @@ ALWAYS_INLINE void multiply_tile(const struct tile *tile, int rows, int panels) 
         }
     }
     add_products(tile, sums, rows, vectors);
-
-    const struct clamp clamp = tile->block->clamp;
-    const bool whole = column + panels * CHANNEL_BLOCK <= tile->block->end_column;
-    UNROLL
-    for (int r = 0; r < rows; r++) {
-        const struct float_row row = tile->rows[r];
-        floats partial[MAX_VECTORS];
-        UNROLL
-        for (int v = 0; v < vectors; v++) {
-            if (whole)
-                finish_vector(row, column + v * LANES, LANES, sums[r][v], clamp);
-            else
-                partial[v] = sums[r][v];
-        }
-        if (!whole)
-            finish_partial_row(tile, r, partial);
-    }
+    finish_tile(tile, sums, rows, vectors);
 }
 
 ALWAYS_INLINE void multiply_panels(const struct tile *tile, int rows, int64_t panels) {

@@ -128,7 +128,8 @@ static void cut_tiles(struct walk *walk, int64_t elements, bool transposes) {
 
 void qrt_walk_bind(struct step *step, const struct walk_request *request) {
     struct walk *walk = step->state;
-    int count = 0;
+    walk->element_bytes[0] = qrt_type_bytes(request->operands[0]->type);
+    int count = 1;
     for (; count < WALK_MAX_OPERANDS && request->operands[count]; count++)
         walk->element_bytes[count] = qrt_type_bytes(request->operands[count]->type);
     walk->operand_count = count;
