@@ -103,10 +103,10 @@ ALWAYS_INLINE void multiply_group(int tiles, const struct work *work, struct gro
             UNROLL
             for (int tile = 0; tile < tiles; tile++) {
                 __m256i inputs = broadcast_32((const int32_t *)(group.inputs + tile) + pair);
-                __m256i low = in_order(_mm256_madd_epi16(inputs, weights[0]));
-                __m256i high = in_order(_mm256_madd_epi16(inputs, weights[1]));
-                sums[tile][0] = (u32x8)in_order((__m256i)(sums[tile][0] + (u32x8)low));
-                sums[tile][1] = (u32x8)in_order((__m256i)(sums[tile][1] + (u32x8)high));
+                __m256i low = keep_order(_mm256_madd_epi16(inputs, weights[0]));
+                __m256i high = keep_order(_mm256_madd_epi16(inputs, weights[1]));
+                sums[tile][0] = (u32x8)keep_order((__m256i)(sums[tile][0] + (u32x8)low));
+                sums[tile][1] = (u32x8)keep_order((__m256i)(sums[tile][1] + (u32x8)high));
             }
         }
     }
