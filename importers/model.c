@@ -18,6 +18,9 @@ static const struct {
 } strangers[] = {
     {0, MAGIC("version https://git-lfs"),
      "a Git LFS pointer, not the model itself; run 'git lfs pull' in its repository"},
+    {8, MAGIC("{\""),
+     "a safetensors file, which holds weights but no graph; export the model with "
+     "torch.onnx.export"},
     {0, MAGIC("PK\x03\x04"),
      "a zip archive, such as a PyTorch checkpoint or a .keras file; export the model to ONNX, "
      "with torch.onnx.export or model.export(format=\"onnx\")"},
@@ -26,9 +29,6 @@ static const struct {
     {4, MAGIC("TFL3"), "a TFLite model; convert it with 'python -m tf2onnx.convert --tflite'"},
     {0, MAGIC("\x89HDF"),
      "an HDF5 file, such as a Keras model; convert it with 'python -m tf2onnx.convert --keras'"},
-    {8, MAGIC("{\""),
-     "a safetensors file, which holds weights but no graph; export the model with "
-     "torch.onnx.export"},
     {0, MAGIC(PLAN_MAGIC), "a compiled qrt plan; give the ONNX model that it was made from"},
     {0, MAGIC("\x1f\x8b"), "a gzip archive; unpack it and give the .onnx file inside"},
     {0, MAGIC("<"),

@@ -119,11 +119,11 @@ static bool sink_through_reshape(struct graph *graph, struct node *node) {
     if (!transpose || !qrt_swap_reshape(graph->dims, &transpose->inputs[0]->shape,
                                         transpose->attributes, &node->outputs[0]->shape, &swapped))
         return false;
-    struct value *value = qrt_build_reshape(graph, node->name, transpose->inputs[0], swapped.shape);
-    if (!qrt_keeps_order(&swapped.shape, &swapped.order))
-        return qrt_supersede(graph, node, &qrt_op_transpose, &swapped.order, INPUTS(value));
-    return qrt_supersede(graph, node, &qrt_op_reshape, node->attributes,
-                         INPUTS(transpose->inputs[0]));
+    struct value *base = transpose->inputs[0];
+    if (qrt_keeps_order(&swapped.shape, &swapped.order))
+        return qrt_supersede(graph, node, &qrt_op_reshape, node->attributes, INPUTS(base));
+    base = qrt_build_reshape(graph, node->name, base, swapped.shape);
+    return qrt_supersede(graph, node, &qrt_op_transpose, &swapped.order, INPUTS(base));
 }
 
 /* dense(flatten(transpose(x))): the weights can be transposed instead. */

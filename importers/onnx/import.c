@@ -17,19 +17,29 @@ struct onnx_model {
     int64_t opset; /* Of the standard domain; 0 if it names none. */
 };
 
+static const char *describe_fault(struct bytes file, enum protobuf_fault fault) {
+    if (file.data[0] != 0x08) /* The key of ir_version, which writers put first. */
+        return "is no ONNX model; export the model to ONNX";
+    switch (fault) {
+    case PROTOBUF_TRUNCATED:
+        return "is truncated; download or export it again";
+    case PROTOBUF_TOO_DEEP:
+        return "nests graphs too deeply to be a sound ONNX model";
+    case PROTOBUF_MALFORMED:
+        return "is damaged, or is no ONNX model; export it again";
+    default:
+        return "holds no ONNX graph: it is truncated, or is another format such as TensorFlow's; "
+               "export the model to ONNX";
+    }
+}
+
 const struct onnx_model *qrt_onnx_parse(struct region *region, const char *path, struct bytes file,
                                         qrt_error *error) {
     enum protobuf_fault fault;
     const Qrt__Onnx__Model *message =
         qrt_protobuf_unpack(region, &qrt__onnx__model__descriptor, file, &fault);
-    bool starts_well = file.data[0] == 0x08; /* The key of ir_version, which writers put first. */
     if (!message || !message->graph) {
-        const char *problem =
-            !starts_well                  ? "is no ONNX model; export the model to ONNX"
-            : fault == PROTOBUF_TRUNCATED ? "is truncated; download or export it again"
-            : fault == PROTOBUF_TOO_DEEP  ? "nests graphs too deeply to be a sound ONNX model"
-                                          : "is damaged, or is no ONNX model; export it again";
-        qrt_error_set(error, QRT_FAILED, "'%s' %s", path, problem);
+        qrt_error_set(error, QRT_FAILED, "'%s' %s", path, describe_fault(file, fault));
         return NULL;
     }
     struct onnx_model *model = NEW(region, struct onnx_model, 1);

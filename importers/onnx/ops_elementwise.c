@@ -70,10 +70,9 @@ static struct value *translate_relu(struct site *site) {
 }
 
 static struct value *translate_clip(struct site *site) {
-    const float *low = &(float){-INFINITY}, *high = &(float){INFINITY};
-    if (site->opset < 11)
-        return build_clamp(site, (struct clamp){qrt_onnx_real(site, "min", *low),
-                                                qrt_onnx_real(site, "max", *high)});
+    bool in_attributes = site->opset < 11;
+    const float *low = &(float){in_attributes ? qrt_onnx_real(site, "min", -INFINITY) : -INFINITY};
+    const float *high = &(float){in_attributes ? qrt_onnx_real(site, "max", INFINITY) : INFINITY};
     if (!qrt_onnx_input_reals(site, 1, "min", 1, &low) ||
         !qrt_onnx_input_reals(site, 2, "max", 1, &high))
         return NULL;

@@ -28,14 +28,15 @@ static struct value *build_spans(struct site *site, struct value *x, int axis, s
     return qrt_build_spans(site->graph, site->name, x, axis, spans.items, spans.count);
 }
 
-/* A position that counts from the end if it is negative. One that is computed from sizes counts
- * from the start unless it is always negative. */
-static dim_id from_start(struct dim_table *dims, dim_id position, dim_id size) {
-    return qrt_dim_bounds(dims, position).max < 0 ? qrt_dim_add(dims, position, size) : position;
-}
-
 static dim_id clamp_dim(struct dim_table *dims, dim_id dim, dim_id low, dim_id high) {
     return qrt_dim_min(dims, qrt_dim_max(dims, dim, low), high);
+}
+
+/* A position counts from the end if it is negative. */
+static dim_id from_start(struct dim_table *dims, dim_id position, dim_id size) {
+    dim_id is_negative =
+        clamp_dim(dims, qrt_dim_subtract(dims, DIM_ZERO, position), DIM_ZERO, DIM_ONE);
+    return qrt_dim_add(dims, position, qrt_dim_multiply(dims, is_negative, size));
 }
 
 /* Slice. */

@@ -159,6 +159,20 @@ static bool read_mode(struct site *site, const struct value *image,
     return true;
 }
 
+/* The specification aligns corners to the fractional size, and ONNX Runtime to the whole one. */
+static bool check_corners(struct site *site, const struct value *image,
+                          const struct resize_attributes *resize) {
+    for (int axis = 0; resize->mode.coordinates == RESIZE_ALIGN_CORNERS && axis < 2; axis++) {
+        float size = (float)qrt_value_dim(site->graph, image, 1 + axis) * resize->mode.scale[axis];
+        if (size > 0 && size != floorf(size))
+            return FAIL(site,
+                        "runtimes disagree on align_corners where a scale gives a size of %g; "
+                        "export it with an output size instead of a scale",
+                        size);
+    }
+    return true;
+}
+
 static struct value *translate_resize(struct site *site) {
     struct value *x = site->inputs[0].value;
     struct target target = {0};
@@ -181,7 +195,7 @@ static struct value *translate_resize(struct site *site) {
         resize.size[i] = target.shape.dims[width_axis - 1 + i];
         resize.mode.scale[i] = target.scales[width_axis - 1 + i];
     }
-    if (!read_mode(site, image, &resize))
+    if (!read_mode(site, image, &resize) || !check_corners(site, image, &resize))
         return NULL;
     struct value *y = qrt_build(site->graph, &qrt_op_resize, site->name, &resize, INPUTS(image));
     return channels_last ? y : qrt_onnx_from_image(site, y, x->shape.rank);

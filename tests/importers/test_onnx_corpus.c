@@ -1,0 +1,65 @@
+/* Real models, from the folder that QRT_CORPUS names. */
+#include "calib/simplify/simplify.h"
+#include "tests/support/onnx.h"
+
+#include <stdlib.h>
+
+static const char *in_corpus(const struct test *test, const char *folder, const char *file) {
+    return qrt_format(test->region, "%s/%s/%s", getenv("QRT_CORPUS"), folder, file);
+}
+
+static struct graph *load(const struct test *test, struct import_request request) {
+    struct graph *graph = qrt_import_model(test->region, &request, test->error);
+    assert_ok(test, graph && qrt_simplify(graph, &(struct settings){0}, test->error));
+    return graph;
+}
+
+static void zoo_models_give_their_reference_outputs(const struct test *test) {
+    const char *folders[] = {"onnx-zoo/mnist_8", "onnx-zoo/super_resolution_10"};
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        const char *files[] = {"test_data_set_0/input_0.pb", "test_data_set_0/output_0.pb"};
+        struct array arrays[2];
+        for (int j = 0; j < 2; j++) {
+            onnx_tensor *tensor = load_onnx_tensor(test, in_corpus(test, folders[i], files[j]));
+            assert_ok(test, read_onnx_tensor(test, tensor, &arrays[j]));
+        }
+        struct graph *graph =
+            load(test, (struct import_request){.path = in_corpus(test, folders[i], "model.onnx")});
+        const struct array *found = qrt_graph_evaluate(test->region, graph, arrays, test->error);
+        assert_ok(test, found);
+        assert_true(arrays_alike(&arrays[1], found));
+        assert_true(sqnr_db(arrays[1].data, found->data, qrt_array_elements(found)) > 90);
+    }
+}
+
+static void only_the_input_is_transposed(const struct test *test) {
+    static const struct {
+        const char *folder, *file;
+        bool dynamic;
+    } models[] = {
+        {"winml", "SqueezeNet_fp16.onnx", false},
+        {"samplenet", "samplenet.onnx", false},
+        {"yunet", "yunet_n_320_320.onnx", false},
+        {"yunet", "yunet_n_dynamic.onnx", true},
+        {"ultraface", "version-RFB-320.onnx", false},
+        {"ultraface", "version-slim-320_simplified.onnx", false},
+    };
+    struct symbol bounds[] = {{"height", 32, 1024}, {"width", 32, 1024}};
+    for (size_t i = 0; i < COUNT_OF(models); i++) {
+        const struct graph *graph = load(
+            test, (struct import_request){.path = in_corpus(test, models[i].folder, models[i].file),
+                                          .bounds = bounds,
+                                          .bound_count = models[i].dynamic ? 2 : 0});
+        for (const struct node *node = graph->first; node; node = node->next)
+            assert_int_equal(node->op == &qrt_op_transpose, node == graph->first);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(zoo_models_give_their_reference_outputs),
+        TEST(only_the_input_is_transposed),
+    };
+    const char *corpus = getenv("QRT_CORPUS");
+    return corpus && *corpus ? cmocka_run_group_tests(tests, NULL, NULL) : EXIT_SKIPPED;
+}
