@@ -129,10 +129,7 @@ static void apply_table(const struct step *step, const struct depthwise_piece *p
         .input_stride = piece->output_strides[1],
         .output_stride = piece->output_strides[1],
     };
-    if (block.width == block.output_stride) {
-        block.width *= block.rows;
-        block.rows = 1;
-    }
+
     for (int64_t y = 0; y < piece->height; y++) {
         block.output =
             (uint8_t *)piece->output + y * piece->output_strides[0] + piece->first_channel;
