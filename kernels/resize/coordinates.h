@@ -65,15 +65,17 @@ static inline struct resize_neighbours resize_linear(float source, int64_t input
     return (struct resize_neighbours){before, before + (fraction > 0), fraction};
 }
 
-/* Always inside the input. */
+/* Always inside the input. A source that only a float's rounding keeps from a half counts as one.
+ */
 static inline int64_t resize_nearest(enum resize_rounding rounding, float source,
                                      int64_t input_size) {
+    const float slack = 1e-6F;
     struct resize_neighbours place = resize_linear(source, input_size);
     switch (rounding) {
     case RESIZE_HALF_DOWN:
-        return place.fraction > 0.5F ? place.after : place.before;
+        return place.fraction > 0.5F + slack ? place.after : place.before;
     case RESIZE_HALF_UP:
-        return place.fraction >= 0.5F ? place.after : place.before;
+        return place.fraction >= 0.5F - slack ? place.after : place.before;
     case RESIZE_CEIL:
         return place.after;
     case RESIZE_FLOOR:

@@ -119,7 +119,7 @@ bool check_depthwise(struct trial *trial) {
             fmaf((float)(int32_t)sum, block->scale[lane], block->offset[lane]), conv.params.clamp);
         *(uint8_t *)element_at(expected, i) = table ? ((const uint8_t *)table->data)[byte] : byte;
     }
-    return run_and_compare(trial, STEP_DEPTHWISE, &conv.step, expected);
+    return step_gives(trial, STEP_DEPTHWISE, &conv.step, expected);
 }
 
 bool check_float_depthwise(struct trial *trial) {
@@ -137,9 +137,9 @@ bool check_float_depthwise(struct trial *trial) {
         float sum = biases[spot.channel];
         for (int64_t tap = 0; tap < taps; tap++)
             sum = fmaf(tap_input(&conv, spot, tap), weights[tap * channels + spot.channel], sum);
-        set_element(expected, i, sum, conv.params.clamp);
+        store_value(expected, i, sum, conv.params.clamp);
     }
-    return run_and_compare(trial, STEP_FLOAT_DEPTHWISE, &conv.step, expected);
+    return step_gives(trial, STEP_FLOAT_DEPTHWISE, &conv.step, expected);
 }
 
 bool check_depthwise_refusals(struct trial *trial) {

@@ -100,9 +100,9 @@ bool check_pool(struct trial *trial) {
     draw_case(trial, &pool);
     const struct tensor *expected = trial_copy(trial, pool.step.outputs[0]);
     for (int64_t i = 0; i < qrt_tensor_elements(expected); i++)
-        set_element(expected, i, pool_window(&pool, spot_of(expected, i)),
+        store_value(expected, i, pool_window(&pool, spot_of(expected, i)),
                     whole_range(expected->type));
-    return run_and_compare(trial, STEP_POOL, &pool.step, expected);
+    return step_gives(trial, STEP_POOL, &pool.step, expected);
 }
 
 /* With ceil_mode, a last window that reaches past the padding counts only what lies within it. */
@@ -115,12 +115,12 @@ bool check_pool_last_window(struct trial *trial) {
     qrt_type type = trial->index % 2 ? QRT_F32 : QRT_U8;
     struct tensor *input = trial_tensor(trial, type, SLACK, SHAPE(1, 1, 9, 1));
     for (int64_t i = 0; i < input->shape[2]; i++)
-        set_element(input, i, 42, whole_range(type));
+        store_value(input, i, 42, whole_range(type));
     build(trial, &pool, input, (int64_t[]){1, COUNT_OF(averages)});
     const struct tensor *expected = trial_copy(trial, pool.step.outputs[0]);
     for (int64_t i = 0; i < expected->shape[2]; i++)
-        set_element(expected, i, averages[i], whole_range(type));
-    return run_and_compare(trial, STEP_POOL, &pool.step, expected);
+        store_value(expected, i, averages[i], whole_range(type));
+    return step_gives(trial, STEP_POOL, &pool.step, expected);
 }
 
 bool check_pool_refusals(struct trial *trial) {

@@ -44,7 +44,7 @@ static float fold_by_partials(const struct tensor *input, uint32_t function, str
     return partials[0];
 }
 
-static struct tensor *draw_input(struct trial *trial) {
+static struct tensor *draw_image(struct trial *trial) {
     struct random *random = &trial->random;
     qrt_type type = random_one_in(random, 2) ? QRT_F32 : QRT_U8;
     int64_t shape[] = {random_between(random, 1, 3), random_between(random, 1, 9),
@@ -81,7 +81,7 @@ static float factor_at(const struct tensor *factors, int64_t channel) {
 }
 
 bool check_reduce(struct trial *trial) {
-    const struct tensor *input = draw_input(trial);
+    const struct tensor *input = draw_image(trial);
     int64_t batch = input->shape[0], channels = input->shape[3];
     qrt_type type = random_one_in(&trial->random, 2) ? QRT_F32 : QRT_U8;
     struct reduce_params params = {
@@ -101,12 +101,12 @@ bool check_reduce(struct trial *trial) {
                            : fold_by_rows(input, params.function, spot);
         if (params.function == REDUCE_MEAN)
             result /= (float)(input->shape[1] * input->shape[2]);
-        set_element(expected, i,
+        store_value(expected, i,
                     fmaf(result, factor_at(step.inputs[AFFINE_SCALES], spot.channel),
                          factor_at(step.inputs[AFFINE_OFFSETS], spot.channel)),
                     params.clamp);
     }
-    if (!run_and_compare(trial, STEP_REDUCE, &step, expected))
+    if (!step_gives(trial, STEP_REDUCE, &step, expected))
         return false;
     step.inputs[AFFINE_SCALES] = trial_tensor(trial, QRT_F32, CONSTANT, SHAPE(channels + 1));
     return expect_refusal(trial, STEP_REDUCE, &step, "scales");
@@ -121,12 +121,12 @@ bool check_reduce_large_sum(struct trial *trial) {
     input->strides[1] = 0;
     struct reduce_params params = {REDUCE_MEAN, whole_range(QRT_F32)};
     struct tensor *one = trial_tensor(trial, QRT_F32, CONSTANT, SHAPE(1));
-    set_element(one, 0, 1, params.clamp);
+    store_value(one, 0, 1, params.clamp);
     struct step step = {.params = &params,
                         .inputs = {input, one, one},
                         .outputs = {trial_tensor(trial, QRT_F32, DENSE, SHAPE(1, channels))}};
     const struct tensor *expected = trial_copy(trial, step.outputs[0]);
     for (int64_t i = 0; i < channels; i++)
-        set_element(expected, i, UINT8_MAX + 1, params.clamp);
-    return run_and_compare(trial, STEP_REDUCE, &step, expected);
+        store_value(expected, i, UINT8_MAX + 1, params.clamp);
+    return step_gives(trial, STEP_REDUCE, &step, expected);
 }

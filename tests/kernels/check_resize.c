@@ -77,10 +77,57 @@ bool check_resize(struct trial *trial) {
                                 value);
             value = byte;
         }
-        set_element(expected, i, value, whole_range(input->type));
+        store_value(expected, i, value, whole_range(input->type));
     }
-    if (!run_and_compare(trial, STEP_RESIZE, &step, expected))
+    if (!step_gives(trial, STEP_RESIZE, &step, expected))
         return false;
     params.scale[trial->index % 2] = NAN;
     return expect_refusal(trial, STEP_RESIZE, &step, "scale");
+}
+
+/* A row that holds 0, 12, 24 and so on, and what ONNX Runtime makes of it. */
+static const struct known_row {
+    struct resize_params params;
+    int64_t inputs, outputs;
+    float values[6];
+} known_rows[] = {
+    {{RESIZE_NEAREST, RESIZE_HALF_PIXEL, RESIZE_HALF_UP, {0, 0}},
+     20,
+     6,
+     {12, 60, 96, 132, 180, 216}},
+    {{RESIZE_NEAREST, RESIZE_HALF_PIXEL, RESIZE_HALF_DOWN, {0, 0}}, 4, 2, {0, 24}},
+    {{RESIZE_LINEAR, RESIZE_HALF_PIXEL_SYMMETRIC, RESIZE_FLOOR, {0, 0.6F}}, 4, 2, {8, 28}},
+    {{RESIZE_LINEAR, RESIZE_HALF_PIXEL, RESIZE_FLOOR, {0, 0.6F}}, 4, 2, {4, 24}},
+    {{RESIZE_LINEAR, RESIZE_HALF_PIXEL, RESIZE_FLOOR, {0, 0}}, 2, 4, {0, 3, 9, 12}},
+    {{RESIZE_LINEAR, RESIZE_PYTORCH_HALF_PIXEL, RESIZE_FLOOR, {0, 0}}, 4, 1, {0}},
+    {{RESIZE_LINEAR, RESIZE_HALF_PIXEL, RESIZE_FLOOR, {0, 0}}, 4, 1, {18}},
+    {{RESIZE_LINEAR, RESIZE_ALIGN_CORNERS, RESIZE_FLOOR, {0, 0}}, 4, 5, {0, 9, 18, 27, 36}},
+    {{RESIZE_LINEAR, RESIZE_ASYMMETRIC, RESIZE_FLOOR, {0, 0}}, 2, 4, {0, 6, 12, 12}},
+    {{RESIZE_NEAREST, RESIZE_ASYMMETRIC, RESIZE_FLOOR, {0, 0}}, 4, 6, {0, 0, 12, 24, 24, 36}},
+    {{RESIZE_NEAREST, RESIZE_ASYMMETRIC, RESIZE_CEIL, {0, 0}}, 4, 6, {0, 12, 24, 24, 36, 36}},
+    {{RESIZE_NEAREST, RESIZE_TF_HALF_PIXEL_FOR_NEAREST, RESIZE_FLOOR, {0, 0}}, 5, 3, {0, 24, 48}},
+};
+
+static bool gives_known_row(struct trial *trial, const struct known_row *known, qrt_type type) {
+    struct step step = {.params = &known->params};
+    step.inputs[0] = trial_tensor(trial, type, SLACK, SHAPE(1, 1, known->inputs, 1));
+    step.outputs[0] = trial_tensor(trial, type, DENSE, SHAPE(1, 1, known->outputs, 1));
+    for (int64_t x = 0; x < known->inputs; x++)
+        store_value(step.inputs[0], x, 12 * (float)x, whole_range(type));
+    if (!trial_run(trial, STEP_RESIZE, &step, false))
+        return false;
+    for (int64_t x = 0; x < known->outputs; x++) {
+        float found = load_value(step.outputs[0], x);
+        if (!(fabsf(found - known->values[x]) < 1e-4F))
+            return qrt_fail(&trial->error, "pixel %d should be %g, but is %g", (int)x,
+                            known->values[x], found);
+    }
+    return true;
+}
+
+bool check_resize_modes(struct trial *trial) {
+    for (size_t i = 0; i < COUNT_OF(known_rows); i++)
+        if (!gives_known_row(trial, &known_rows[i], trial->index % 2 ? QRT_F32 : QRT_U8))
+            return qrt_with_context(&trial->error, "known row %zu", i);
+    return true;
 }

@@ -21,6 +21,7 @@
     X(reduce, reduce, 200)                                                                         \
     X(reduce_large_sum, reduce, 2)                                                                 \
     X(resize, resize, 150)                                                                         \
+    X(resize_modes, resize, 2)                                                                     \
     X(checksum, checksum, 40)                                                                      \
     X(conv, gemm, 300)                                                                             \
     X(conv_limits, gemm, 1)                                                                        \

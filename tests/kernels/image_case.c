@@ -13,13 +13,6 @@ float value_at(const struct tensor *image, struct spot spot) {
     return image->type == QRT_F32 ? *(const float *)element : (float)*(const uint8_t *)element;
 }
 
-void set_element(const struct tensor *tensor, int64_t position, float t, struct clamp clamp) {
-    if (tensor->type == QRT_F32)
-        *(float *)element_at(tensor, position) = isnan(t) ? NAN : clamp_float(t, clamp);
-    else
-        *(uint8_t *)element_at(tensor, position) = round_to_u8(t, clamp);
-}
-
 struct clamp whole_range(qrt_type type) {
     return type == QRT_F32 ? (struct clamp){-INFINITY, INFINITY} : (struct clamp){0, UINT8_MAX};
 }
@@ -40,11 +33,6 @@ void add_special_floats(struct random *random, const struct tensor *tensor) {
         if (zeros || random_one_in(random, 20))
             *(float *)element_at(tensor, i) =
                 specials[random_between(random, 0, zeros ? 1 : COUNT_OF(specials) - 1)];
-}
-
-bool run_and_compare(struct trial *trial, enum step_code code, struct step *step,
-                     const struct tensor *expected) {
-    return trial_run(trial, code, step, false) && trial_compare(trial, expected, step->outputs[0]);
 }
 
 bool expect_refusal(struct trial *trial, enum step_code code, struct step *step,

@@ -2,7 +2,7 @@
 #ifndef QRT_TESTS_KERNELS_IMAGE_CASE_H
 #define QRT_TESTS_KERNELS_IMAGE_CASE_H
 
-#include "tests/kernels/harness.h"
+#include "tests/kernels/elementwise_case.h"
 
 /* Where an element lies in an image. */
 struct spot {
@@ -15,9 +15,6 @@ struct spot spot_of(const struct tensor *image, int64_t position);
 /* An element of either type, as a float. */
 float value_at(const struct tensor *image, struct spot spot);
 
-/* Stores `t`, clamped: rounded for u8, and with every NaN as the same one for f32. */
-void set_element(const struct tensor *tensor, int64_t position, float t, struct clamp clamp);
-
 struct clamp whole_range(qrt_type type);
 
 /* Few, a count that real models have, or any other. */
@@ -25,10 +22,6 @@ int64_t draw_channels(struct random *random);
 
 /* In some cases, puts NaNs, infinities and zeros of both signs among an f32 tensor's values. */
 void add_special_floats(struct random *random, const struct tensor *tensor);
-
-/* Runs `step` and compares its output with `expected`. */
-bool run_and_compare(struct trial *trial, enum step_code code, struct step *step,
-                     const struct tensor *expected);
 
 /* Whether `step` is refused, with a message that holds `words`. */
 bool expect_refusal(struct trial *trial, enum step_code code, struct step *step, const char *words);
