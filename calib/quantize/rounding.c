@@ -94,8 +94,8 @@ static float smaller(float a, float b) {
 }
 
 /* A lane's excess is best shared in proportion to its weights' slack, and then costs
- * excess^2 / slack. Reorders `halves`, to pass over those that fit at every scale. */
-static float search_scale(const struct tile *tile, struct half_lane *halves, float largest,
+ * excess^2 / slack. */
+static float search_scale(const struct tile *tile, const struct half_lane *halves, float largest,
                           double total_cost) {
     const struct job *job = tile->job;
     float fitting = largest / WEIGHT_LIMIT;
@@ -171,17 +171,20 @@ static float round_in_lane(const struct tile *tile, int64_t r, int64_t k, float 
     return copysignf(magnitude, aim);
 }
 
-/* sum += sum(multiples[j] * rows[j]) */
-static void add_multiples(float sum[TILE], const float *multiples, const float (*rows)[TILE],
+/* sum += sum(multiples[j] * rows[j]). Most of the time goes here, and gcc, left to itself,
+ * vectorises along j. */
+static void add_multiples(float sum[TILE], const float *multiples, const void *rows,
                           int64_t count) {
-    float partial[TILE] = {0};
-    for (int64_t j = 0; j < count; j++) {
+    typedef float quad __attribute__((vector_size(16), may_alias));
+    const quad *row = rows;
+    quad partial[TILE / 4];
+    memcpy(partial, sum, sizeof partial);
+    for (int64_t j = 0; j < count; j++, row += TILE / 4) {
         UNROLL
-        for (int r = 0; r < TILE; r++)
-            partial[r] += multiples[j] * rows[j][r];
+        for (int i = 0; i < TILE / 4; i++)
+            partial[i] += multiples[j] * row[i];
     }
-    for (int r = 0; r < TILE; r++)
-        sum[r] += partial[r];
+    memcpy(sum, partial, sizeof partial);
 }
 
 static void round_block(struct tile *tile, const struct factor *block, int64_t tap_start) {
@@ -193,8 +196,7 @@ static void round_block(struct tile *tile, const struct factor *block, int64_t t
         int64_t channel = block->order[i], k = tap_start + channel;
         float aim[TILE];
         memcpy(aim, space->carried[channel], sizeof aim);
-        add_multiples(aim, block->matrix + i * block->size, (const float(*)[TILE])space->pending,
-                      i);
+        add_multiples(aim, block->matrix + i * block->size, space->pending, i);
         for (int64_t r = 0; r < tile->rows; r++) {
             float integer = round_in_lane(tile, r, k, aim[r]);
             result->integers[(tile->first_row + r) * length + k] = (int8_t)integer;
