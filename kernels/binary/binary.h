@@ -5,8 +5,8 @@
  *     multiply        t = fma(a, b * right_scale, offset)
  *     divide          t = fma(a / b, right_scale, offset)
  *     min, max        t = the lesser or greater of fma(a, left_scale, offset) and
- *                         fma(b, right_scale, offset): the second if they are equal, NaN if either
- * is prelu           t = fma(a, a < 0 ? b * right_scale : left_scale, offset)
+ *                         fma(b, right_scale, offset); the second on a tie, NaN if either is
+ *     prelu           t = fma(a, a < 0 ? b * right_scale : left_scale, offset)
  *
  * and t is clamped and stored as in requantize.h. The offset is the output's zero point. A sum
  * folds the inputs' zero points into it as well, and a difference negates right_scale. Between f32

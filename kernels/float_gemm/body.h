@@ -30,6 +30,7 @@ ALWAYS_INLINE void add_row(floats *sums, floats input, const floats *weights, in
 ALWAYS_INLINE void add_products(const struct tile *tile, tile_sums sums, int rows, int vectors) {
     const struct float_gemm_block *block = tile->block;
     const int64_t depth = block->depth;
+    const int half = rows / 2;
     const int64_t panel_floats = block->tap_count * depth * CHANNEL_BLOCK;
     const float *weights = block->weights + tile->column / CHANNEL_BLOCK * panel_floats;
     const float *inputs[FLOAT_GEMM_ROWS];
@@ -49,11 +50,11 @@ ALWAYS_INLINE void add_products(const struct tile *tile, tile_sums sums, int row
                 w[v] = load_floats(
                     weights + v / PANEL_VECTORS * panel_floats + v % PANEL_VECTORS * LANES, LANES);
             UNROLL
-            for (int r = 0; r < rows / 2; r++)
+            for (int r = 0; r < half; r++)
                 add_row(sums[r], splat(inputs[r][k]), w, vectors);
             __asm__ volatile(""); /* Loading all the inputs first would spill sums on NEON. */
             UNROLL
-            for (int r = rows / 2; r < rows; r++)
+            for (int r = half; r < rows; r++)
                 add_row(sums[r], splat(inputs[r][k]), w, vectors);
         }
     }
@@ -79,9 +80,10 @@ ALWAYS_INLINE void finish_tile(const struct tile *tile, tile_sums sums, int rows
     const struct clamp clamp = tile->block->clamp;
     const int64_t column = tile->column;
     if (column + vectors * LANES > tile->block->end_column) {
+        const int count = rows * vectors;
         tile_sums spilled; /* A copy, since an array that is indexed at run time lives in memory. */
         UNROLL
-        for (int i = 0; i < rows * vectors; i++)
+        for (int i = 0; i < count; i++)
             spilled[i / vectors][i % vectors] = sums[i / vectors][i % vectors];
         finish_partial_tile(tile, spilled, rows);
         return;
