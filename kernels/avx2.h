@@ -29,9 +29,9 @@ ALWAYS_INLINE void prefetch(const void *base, int64_t offset) {
     __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset));
 }
 
-/* Computes `value` here. Left free, compilers gather all of a loop's multiplies first, and spill.
+/* Computes `value` here. Left free, compilers regroup long chains of operations, and spill.
  */
-ALWAYS_INLINE __m256i keep_order(__m256i value) {
+ALWAYS_INLINE __m256i in_order(__m256i value) {
     __asm__ volatile("" : "+x"(value));
     return value;
 }

@@ -61,19 +61,19 @@ ALWAYS_INLINE void add_bounded(struct form form, const struct slab *slab, const 
         int position = quad % (form.bound / 2);
         UNROLL
         for (int half = 0; half < form.halves; half++)
-            pairs[half] = keep_order(_mm256_maddubs_epi16(bytes, slab->weights[quad][half]));
+            pairs[half] = in_order(_mm256_maddubs_epi16(bytes, slab->weights[quad][half]));
         UNROLL
         for (int half = 0; half < form.halves; half++)
-            lanes[half] = position == 0 ? pairs[half]
-                                        : keep_order(_mm256_add_epi16(lanes[half], pairs[half]));
+            lanes[half] =
+                position == 0 ? pairs[half] : in_order(_mm256_add_epi16(lanes[half], pairs[half]));
         if (position + 1 < form.bound / 2 && quad + 1 < form.quads)
             continue;
         UNROLL
         for (int half = 0; half < form.halves; half++)
-            lanes[half] = keep_order(_mm256_madd_epi16(lanes[half], _mm256_set1_epi16(1)));
+            lanes[half] = in_order(_mm256_madd_epi16(lanes[half], _mm256_set1_epi16(1)));
         UNROLL
         for (int half = 0; half < form.halves; half++)
-            sums[half] = keep_order(_mm256_add_epi32(lanes[half], sums[half]));
+            sums[half] = in_order(_mm256_add_epi32(lanes[half], sums[half]));
     }
 }
 
@@ -90,10 +90,10 @@ ALWAYS_INLINE void add_widened(struct form form, const struct slab *slab, const 
             UNROLL
             for (int half = 0; half < form.halves; half++)
                 pairs[half] =
-                    keep_order(_mm256_madd_epi16(words, slab->weights[2 * quad + odd][half]));
+                    in_order(_mm256_madd_epi16(words, slab->weights[2 * quad + odd][half]));
             UNROLL
             for (int half = 0; half < form.halves; half++)
-                sums[half] = keep_order(_mm256_add_epi32(pairs[half], sums[half]));
+                sums[half] = in_order(_mm256_add_epi32(pairs[half], sums[half]));
         }
     }
 }

@@ -9,6 +9,7 @@
 enum {
     MAX_GROUP = 6, /* Tiles multiplied at once. Registers: 12 sums, 2 weights, 2 products. */
     TILE_OUTPUTS = WINOGRAD_TILE * WINOGRAD_TILE,
+    LEAD_LINES = 16,
     CHUNK_LINES = CHANNEL_BLOCK / 2, /* Cache lines of weights, for 16 of the depth. */
 };
 
@@ -88,28 +89,38 @@ struct group {
     const u16x16 *inputs;
     const int16_t *weights;
     u32x8 *products;
-    int64_t ahead, pace; /* Where the next point's weights are fetched, and by how much a step. */
+    uintptr_t ahead, pace; /* An address to prefetch, and how far it moves with each line. */
 };
+
+/* In assembly because all 16 registers are in use, and gcc then moves the sums from one to another.
+ */
+ALWAYS_INLINE void multiply_pair(const int32_t *inputs, const __m256i weights[2], u32x8 sums[2]) {
+    __m256i low, high;
+    __asm__(
+        "vpbroadcastd %[inputs], %[high]\n"
+        "vpmaddwd %[low_weights], %[high], %[low]\n"
+        "vpmaddwd %[high_weights], %[high], %[high]\n"
+        "vpaddd %[low], %[low_sums], %[low_sums]\n"
+        "vpaddd %[high], %[high_sums], %[high_sums]"
+        : [low_sums] "+x"(sums[0]), [high_sums] "+x"(sums[1]), [low] "=&x"(low), [high] "=&x"(high)
+        : [inputs] "m"(*inputs), [low_weights] "x"(weights[0]), [high_weights] "x"(weights[1]));
+}
 
 ALWAYS_INLINE void multiply_group(int tiles, const struct work *work, struct group group) {
     u32x8 sums[MAX_GROUP][2] = {0};
-    const int16_t *base = group.weights;
-    for (int64_t chunk = work->chunks; chunk > 0; chunk--, group.inputs += work->tile_count) {
+    int64_t chunks = work->chunks;
+    do {
         UNROLL
         for (int pair = 0; pair < CHUNK_LINES; pair++, group.weights += 2 * CHANNEL_BLOCK) {
             __m256i weights[2] = {load_256(group.weights), load_256(group.weights + CHANNEL_BLOCK)};
-            prefetch(base, group.ahead);
+            prefetch(NULL, (int64_t)group.ahead);
             group.ahead += group.pace;
             UNROLL
-            for (int tile = 0; tile < tiles; tile++) {
-                __m256i inputs = broadcast_32((const int32_t *)(group.inputs + tile) + pair);
-                __m256i low = keep_order(_mm256_madd_epi16(inputs, weights[0]));
-                __m256i high = keep_order(_mm256_madd_epi16(inputs, weights[1]));
-                sums[tile][0] = (u32x8)keep_order((__m256i)(sums[tile][0] + (u32x8)low));
-                sums[tile][1] = (u32x8)keep_order((__m256i)(sums[tile][1] + (u32x8)high));
-            }
+            for (int tile = 0; tile < tiles; tile++)
+                multiply_pair((const int32_t *)(group.inputs + tile) + pair, weights, sums[tile]);
         }
-    }
+        group.inputs += work->tile_count;
+    } while (--chunks > 0);
     UNROLL
     for (int tile = 0; tile < tiles; tile++) {
         group.products[2 * WINOGRAD_POINTS * tile] = sums[tile][0];
@@ -117,21 +128,32 @@ ALWAYS_INLINE void multiply_group(int tiles, const struct work *work, struct gro
     }
 }
 
+#define GROUPS(X) X(1) X(2) X(3) X(4) X(5) X(6)
+#define X(tiles)                                                                                   \
+    static void multiply_##tiles(const struct work *work, const struct group *group) {             \
+        multiply_group(tiles, work, *group);                                                       \
+    }
+GROUPS(X)
+#undef X
+
+#define X(tiles) multiply_##tiles,
+static void (*const multipliers[MAX_GROUP])(const struct work *,
+                                            const struct group *) = {GROUPS(X)};
+#undef X
+
+/* The groups share the fetching of weights that lie a little over a point ahead. */
 static void multiply_panel(const struct work *work, const int16_t *weights) {
     int64_t groups = divide_up(work->tile_count, MAX_GROUP);
     int64_t fewest = work->tile_count / groups, larger = work->tile_count % groups;
     int64_t lines = work->chunks * CHUNK_LINES;
     struct group group = {.weights = weights, .pace = divide_up(CACHE_LINE, groups)};
     for (int point = 0; point < WINOGRAD_POINTS; point++) {
-        group.ahead = lines * CACHE_LINE + 1024;
+        group.ahead = (uintptr_t)group.weights + (lines + LEAD_LINES) * CACHE_LINE;
         for (int64_t i = 0, first = 0; i < groups; i++) {
             int64_t count = fewest + (i < larger);
             group.inputs = work->inputs + point * work->point_step + first;
             group.products = work->products[first][point];
-            UNROLL
-            for (int tiles = 1; tiles <= MAX_GROUP; tiles++)
-                if (count == tiles)
-                    multiply_group(tiles, work, group);
+            multipliers[count - 1](work, &group);
             group.ahead += lines * group.pace;
             first += count;
         }

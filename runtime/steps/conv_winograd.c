@@ -3,9 +3,9 @@
 #include "runtime/steps/conv.h"
 
 enum {
-    MAX_BLOCK_TILES = 36,
-    L3_BYTES_PER_CYCLE = 12,
-    DRAM_BYTES_PER_CYCLE = 4,
+    MAX_BLOCK_TILES = 18, /* With more, a panel's products are far from fitting in L1. */
+    L3_BYTES_PER_CYCLE = 8,
+    DRAM_BYTES_PER_CYCLE = 5,
     L3_SHARE = 8, /* A layer's weights outlast the rest of a run only in a small part of L3. */
 };
 
