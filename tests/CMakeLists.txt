@@ -28,7 +28,7 @@ list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$|/tests/(kernels|plans)/")
 
 add_library(qrt_test_support STATIC ${helpers})
 qrt_expose_layer(qrt_test_support tests)
-target_link_libraries(qrt_test_support PUBLIC qrt_internals PkgConfig::cmocka)
+target_link_libraries(qrt_test_support PUBLIC qrt_bench PkgConfig::cmocka)
 target_compile_definitions(qrt_test_support PUBLIC
   SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" BIN_FOLDER="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 

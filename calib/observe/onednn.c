@@ -109,8 +109,7 @@ dnnl_memory_t qrt_onednn_memory(struct onednn *onednn, onednn_layout layout, voi
     return memory;
 }
 
-/* Consumes `description`, which is NULL after a failure. */
-static dnnl_primitive_t create_primitive(struct onednn *onednn, dnnl_primitive_desc_t description) {
+dnnl_primitive_t qrt_onednn_primitive(struct onednn *onednn, dnnl_primitive_desc_t description) {
     dnnl_primitive_t primitive = NULL;
     if (failed(onednn))
         return NULL;
@@ -126,14 +125,14 @@ dnnl_primitive_t qrt_onednn_convolution(struct onednn *onednn,
     dnnl_primitive_desc_t description = NULL;
     if (!failed(onednn))
         onednn->status = describe_convolution(&description, onednn->engine, convolution);
-    return create_primitive(onednn, description);
+    return qrt_onednn_primitive(onednn, description);
 }
 
 dnnl_primitive_t qrt_onednn_pooling(struct onednn *onednn, const struct onednn_pooling *pooling) {
     dnnl_primitive_desc_t description = NULL;
     if (!failed(onednn))
         onednn->status = describe_pooling(&description, onednn->engine, pooling);
-    return create_primitive(onednn, description);
+    return qrt_onednn_primitive(onednn, description);
 }
 
 dnnl_primitive_t qrt_onednn_reorder(struct onednn *onednn, onednn_layout from, onednn_layout to) {
@@ -141,7 +140,7 @@ dnnl_primitive_t qrt_onednn_reorder(struct onednn *onednn, onednn_layout from, o
     if (!failed(onednn))
         onednn->status = dnnl_reorder_primitive_desc_create(&description, from, onednn->engine, to,
                                                             onednn->engine, NULL);
-    return create_primitive(onednn, description);
+    return qrt_onednn_primitive(onednn, description);
 }
 
 onednn_layout qrt_onednn_chosen(const struct onednn *onednn, const_dnnl_primitive_t primitive,

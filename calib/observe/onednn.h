@@ -51,6 +51,9 @@ onednn_layout qrt_onednn_layout(struct onednn *onednn, int rank, const dnnl_dim_
 /* `data` may be DNNL_MEMORY_ALLOCATE or DNNL_MEMORY_NONE. */
 dnnl_memory_t qrt_onednn_memory(struct onednn *onednn, onednn_layout layout, void *data);
 
+/* Consumes `description`, which is NULL after a failure. */
+dnnl_primitive_t qrt_onednn_primitive(struct onednn *onednn, dnnl_primitive_desc_t description);
+
 dnnl_primitive_t qrt_onednn_convolution(struct onednn *onednn,
                                         const struct onednn_convolution *convolution);
 dnnl_primitive_t qrt_onednn_pooling(struct onednn *onednn, const struct onednn_pooling *pooling);
