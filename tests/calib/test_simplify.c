@@ -170,8 +170,8 @@ static void a_flatten_folds_into_dense_weights(const struct test *test) {
 
 static void shuffles_cost_one_copy(const struct test *test) {
     const char *moves[] = {
-        "r = Reshape c 0,2,4,6,6; t = Transpose r perm=0,2,1,3,4; m = Reshape t 0,8,6,6;"
-        "y = Conv m ~4,8,1,1",
+        ("r = Reshape c 0,2,4,6,6; t = Transpose r perm=0,2,1,3,4; m = Reshape t 0,8,6,6;"
+         "y = Conv m ~4,8,1,1"),
         "m = DepthToSpace c blocksize=2; y = Conv m ~4,2,1,1",
         "m = DepthToSpace c blocksize=2 mode=CRD; y = Conv m ~4,2,1,1",
         "m = SpaceToDepth c blocksize=2; y = Conv m ~4,32,1,1",
