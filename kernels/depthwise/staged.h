@@ -102,15 +102,15 @@ static void stage_weights(const struct depthwise_window *window, const int8_t *w
     }
 }
 
-/* What the shifted inputs of a window of zeros sum to. */
-ALWAYS_INLINE int_vector sum_of_zeros(const operand *weights, int64_t count) {
+/* Adds 128 times the weights, which is what their inputs lose by becoming signed. */
+ALWAYS_INLINE int_vector compensate(int_vector initial, const operand *weights, int64_t count) {
     const block_bytes rows[LANE_ROWS] = {0};
     operand zeros[PARTS];
     interleave(rows, false, zeros);
-    int_vector sums = {0};
+    int_vector sums = ~initial; /* ~(~a + b) is a - b, and wraps. */
     for (int64_t i = 0; i < count; i++)
         sums = multiply_add(sums, zeros[0], weights[i * PARTS]);
-    return sums;
+    return ~sums;
 }
 
 static void prepare_block(const struct depthwise_piece *piece, const struct layout *layout,
@@ -130,8 +130,8 @@ static void prepare_block(const struct depthwise_piece *piece, const struct layo
                                              (floats)arrange(block->scale, part),
                                              (floats)arrange(block->offset, part)};
         if (SIGNED_INPUTS)
-            constants->initial -= sum_of_zeros(
-                staged->operands + part, groups_touched(0, window->size[0]) * window->size[1]);
+            constants->initial = compensate(constants->initial, staged->operands + part,
+                                            groups_touched(0, window->size[0]) * window->size[1]);
     }
     for (int i = 0; piece->multiplier > 1 && i < CHANNEL_BLOCK; i++)
         staged->spread[i] = (uint8_t)((channel % piece->multiplier + i) / piece->multiplier);

@@ -18,8 +18,11 @@ static void nearest(const struct resize_row *shared, const void *input, void *ou
     }
 }
 
+/* The arithmetic is unsigned because lanes past the end of a row hold anything, and may wrap. */
 ALWAYS_INLINE word_vector between_words(word_vector a, word_vector b, int16_t weight) {
-    return a + vector_multiply_q15(b - a, vector_of_word(weight));
+    word_vector difference = (word_vector)((unsigned_word_vector)b - (unsigned_word_vector)a);
+    word_vector part = vector_multiply_q15(difference, vector_of_word(weight));
+    return (word_vector)((unsigned_word_vector)a + (unsigned_word_vector)part);
 }
 
 ALWAYS_INLINE floats between_floats(const uint8_t *a, const uint8_t *b, float fraction) {
