@@ -55,12 +55,14 @@ const struct kernel_path qrt_kernel_paths[] = {
         .name = "avxvnni",
         .isa = "avxvnni",
         .features = CPU_AVX2 | CPU_AVXVNNI,
+        .kernels.gemm = &qrt_gemm_avxvnni,
         .kernels.depthwise = &qrt_depthwise_avxvnni,
     },
     {
         .name = "avx512",
         .isa = "avx512vnni",
         .features = CPU_AVX2 | CPU_AVX512VNNI,
+        .kernels.gemm = &qrt_gemm_avx512,
         .kernels.float_gemm = &qrt_float_gemm_avx512,
         .kernels.affine = &qrt_affine_avx512,
         .kernels.binary = &qrt_binary_avx512,
@@ -75,12 +77,14 @@ const struct kernel_path qrt_kernel_paths[] = {
         .name = "amx",
         .isa = "amx",
         .features = CPU_AVX2 | CPU_AVX512VNNI | CPU_AMX,
+        .kernels.gemm = &qrt_gemm_amx,
     },
 #elif defined(__aarch64__)
     {
         .name = "neon",
         .isa = "neon",
         .features = CPU_NEON,
+        .kernels.gemm = &qrt_gemm_neon,
         .kernels.float_gemm = &qrt_float_gemm_neon,
         .kernels.affine = &qrt_affine_neon,
         .kernels.binary = &qrt_binary_neon,
@@ -97,6 +101,7 @@ const struct kernel_path qrt_kernel_paths[] = {
         .isa = "neon",
         .features = CPU_NEON | CPU_DOTPROD,
         .kernels.checksum = &qrt_checksum_dotprod,
+        .kernels.gemm = &qrt_gemm_dotprod,
         .kernels.depthwise = &qrt_depthwise_dotprod,
     },
 #endif

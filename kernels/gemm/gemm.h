@@ -89,7 +89,8 @@ struct gemm_kernels {
     bool (*honours_bound)(struct gemm_shape shape, const int8_t *packed, int bound);
 };
 
-extern const struct gemm_kernels qrt_gemm_scalar, qrt_gemm_avx2;
+extern const struct gemm_kernels qrt_gemm_scalar, qrt_gemm_avx2, qrt_gemm_avxvnni, qrt_gemm_avx512,
+    qrt_gemm_amx, qrt_gemm_neon, qrt_gemm_dotprod;
 
 /* For the descriptors of later paths to share. */
 bool qrt_gemm_honours_bound_avx2(struct gemm_shape shape, const int8_t *packed, int bound);

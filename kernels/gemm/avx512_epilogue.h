@@ -1,0 +1,54 @@
+/* From int32 sums to outputs, for AVX512-VNNI and AMX. */
+#ifndef QRT_KERNELS_GEMM_AVX512_EPILOGUE_H
+#define QRT_KERNELS_GEMM_AVX512_EPILOGUE_H
+
+#include "kernels/avx2.h"
+#include "kernels/gemm/rows.h"
+
+/* The first `count` lanes, 1..64. */
+ALWAYS_INLINE uint64_t column_mask(int64_t count) {
+    return UINT64_MAX >> (64 - count);
+}
+
+ALWAYS_INLINE __m512 scale_panel(__m512 sums, const struct channel_block *constants) {
+    return _mm512_fmadd_ps(sums, _mm512_loadu_ps(constants->scale),
+                           _mm512_loadu_ps(constants->offset));
+}
+
+ALWAYS_INLINE __m512 load_16_bytes_as_floats(const uint8_t *from) {
+    return _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(load_128(from)));
+}
+
+ALWAYS_INLINE __m512 add_residual_panel(__m512 t, const uint8_t *residual,
+                                        const struct channel_block *constants) {
+    return _mm512_fmadd_ps(load_16_bytes_as_floats(residual),
+                           _mm512_loadu_ps(constants->residual_scale), t);
+}
+
+/* As struct byte_clamp: the top is clamped as a float, and the bottom on 64 bytes at once. */
+struct panel_clamp {
+    __m512 high;
+    __m512i low;
+};
+
+ALWAYS_INLINE struct panel_clamp panel_clamp_of(struct clamp clamp) {
+    return (struct panel_clamp){_mm512_set1_ps(clamp.high), _mm512_set1_epi8((char)(int)clamp.low)};
+}
+
+/* The bytes of the first `count` of `t`, in order, and then any others. */
+ALWAYS_INLINE __m512i round_panels(const __m512 *t, int count, struct panel_clamp clamp) {
+    __m512i whole[4];
+    UNROLL
+    for (int i = 0; i < 4; i++)
+        whole[i] = i < count ? _mm512_cvtps_epi32(_mm512_min_ps(clamp.high, t[i])) : whole[0];
+    __m512i first = _mm512_packs_epi32(whole[0], whole[1]);
+    __m512i second = count > 2 ? _mm512_packs_epi32(whole[2], whole[3]) : first;
+    __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    return _mm512_permutexvar_epi32(order,
+                                    _mm512_max_epu8(_mm512_packus_epi16(first, second), clamp.low));
+}
+
+/* The epilogue in every form, for the patch's row `row`. `sums` include `initial`. */
+void qrt_gemm_finish_row_avx512(const struct gemm_patch *patch, int64_t row, const __m512i *sums);
+
+#endif

@@ -1,0 +1,50 @@
+/* The driver of the paths that keep a tile's sums in registers: both VNNIs, and both Arm paths.
+ *
+ * A block is cut into strips of whole panels, and each strip into tiles of nearly equal height, so
+ * 49 rows are four sixes and five fives, with no slow tail. While a strip's weights are read by one
+ * tile after another, the next strip's are prefetched at an even pace. */
+#ifndef QRT_KERNELS_GEMM_TILES_H
+#define QRT_KERNELS_GEMM_TILES_H
+
+#include "kernels/gemm/rows.h"
+
+struct register_tile {
+    struct gemm_patch patch;
+    const int8_t *weights; /* Of the first panel. */
+    int64_t panel_bytes;
+    uintptr_t ahead, ahead_step;    /* Where to prefetch, and how far to move with each quad. */
+    int32_t initial[CHANNEL_BLOCK]; /* For `begin_strip` to fill, where a path corrects them. */
+};
+
+/* The constants that a tile's function is compiled for. */
+struct tile_size {
+    int rows, panels;
+};
+
+struct tile_variant {
+    struct tile_size size;
+    void (*run)(
+        const struct register_tile *tile); /* Also takes fewer rows, and a partial last panel. */
+};
+
+struct tile_set {
+    /* Widest first, then tallest first, down to one row of one panel. Below a tall variant, every
+     * narrower width has a tall one too. */
+    const struct tile_variant *variants;
+    size_t count;
+    void (*begin_strip)(struct register_tile *tile); /* Optional. */
+};
+
+/* `scratch` holds qrt_gemm_address_bytes. */
+void qrt_gemm_run_tiles(const struct tile_set *set, const struct gemm *gemm,
+                        const struct gemm_block *block, void *scratch);
+
+/* For a list of X(rows, panels), in a file that defines compute_tile(size, tile). The scripts of
+ * bench/model read a variant's size from its name. */
+#define TILE_FUNCTION(rows, panels)                                                                \
+    static void tile_##rows##x##panels(const struct register_tile *tile) {                         \
+        compute_tile((struct tile_size){rows, panels}, tile);                                      \
+    }
+#define TILE_VARIANT(rows, panels) {{rows, panels}, tile_##rows##x##panels},
+
+#endif
