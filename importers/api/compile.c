@@ -1,5 +1,6 @@
 #include "calib/compile.h"
 #include "importers/api/job.h"
+#include "runtime/cpu.h"
 
 enum { DEFAULT_SAMPLES = 300 };
 
@@ -44,6 +45,8 @@ static bool compile(struct job *job, qrt_error *error) {
         return qrt_fail_as(error, QRT_BAD_OPTION, "say where to write the plan, with -o PLAN");
     if (request->settings.fp32 && (request->save_statistics || request->statistics.count))
         return qrt_fail_as(error, QRT_BAD_OPTION, "--precision fp32 has no use for statistics");
+    if (!qrt_chosen_features(&(unsigned){0}, error)) /* The plan is run at the end. */
+        return false;
     struct graph *graph = qrt_job_import(job, job->path, error);
     if (!graph)
         return false;

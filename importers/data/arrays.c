@@ -94,21 +94,23 @@ static bool plan_stack(const struct source *source, int input, bool labelled, st
     const struct signature *signature = &source->request->signature;
     const struct stored *array = &stack->array;
     size_t rank = signature->inputs[input].min.rank;
-    bool fits_whole = qrt_array_fits(signature, input, array);
-    if (array->shape.rank > 0 && !(fits_whole && source->request->purpose == DATA_TO_RUN)) {
+    enum array_fit fit = qrt_array_fit(signature, input, array);
+    bool lacks_batch = fit == ARRAY_IS_ITEM && array->shape.rank < rank;
+    bool runs_whole = fit != ARRAY_MISFITS && source->request->purpose == DATA_TO_RUN &&
+                      array->shape.rank <= rank;
+    if (array->shape.rank > 0 && !lacks_batch && !runs_whole) {
         stack->cut = array->shape.rank > rank ? CUT_ITEMS : CUT_ROWS;
         stack->rows = stack->cut == CUT_ITEMS
                           ? 1
                           : rows_in_sample(source, input, array->shape.dims[0], labelled);
         stack->count = array->shape.dims[0] / stack->rows;
         struct stored first = cut_sample(stack, 0);
-        bool lacks_batch = array->shape.rank < rank && fits_whole;
-        if (!lacks_batch && qrt_array_fits(signature, input, &first))
+        if (qrt_array_fit(signature, input, &first) != ARRAY_MISFITS)
             return true;
     }
     stack->cut = CUT_NOTHING;
     stack->count = 1;
-    return fits_whole || qrt_refuse_array(source->region, signature, input, array, error);
+    return fit != ARRAY_MISFITS || qrt_refuse_array(source->region, signature, input, array, error);
 }
 
 static bool read_stacked(const struct source *source, int64_t index, struct filling *filling,

@@ -56,14 +56,14 @@ static bool open_file(struct source *source, const struct data_file *file, qrt_e
 static bool open_source(struct source *source, struct texts paths, qrt_error *error) {
     source->path = paths.items[0];
     struct stat status;
-    struct data_file file;
+    struct data_file *file = NEW(source->region, struct data_file, 1);
     bool opened = false;
     if (paths.count > 1)
         return qrt_source_of_files(source, paths, error);
     if (stat(source->path, &status) == 0 && S_ISDIR(status.st_mode))
         opened = qrt_source_of_folder(source, error);
-    else if (qrt_data_file_open(source->region, source->path, &file, error))
-        opened = open_file(source, &file, error);
+    else if (qrt_data_file_open(source->region, source->path, file, error))
+        opened = open_file(source, file, error);
     else
         return false;
     return opened || qrt_with_context(error, "'%s'", source->path);
@@ -191,7 +191,9 @@ static bool probe(struct region *region, const struct joined *joined, struct dat
     for (int64_t i = 0; i < data->samples.count; i++) {
         struct sample sample;
         struct filling filling = {scratch, joined->request, &sample, false};
-        if (!fill_sample(joined, i, &filling, error))
+        if (!qrt_progress(joined->request->reporter, "checking data", i, data->samples.count,
+                          error) ||
+            !fill_sample(joined, i, &filling, error))
             return false;
         qrt_region_clear(scratch);
         data->repeated = filling.repeated;

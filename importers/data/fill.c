@@ -51,8 +51,11 @@ static bool match_axes(const qrt_port *port, size_t axis, const int64_t *sizes, 
 
 static bool place(const qrt_port *port, const qrt_shape *shape, struct placement *placement) {
     *placement = (struct placement){port->min, 1};
-    if (match_axes(port, 0, shape->dims, shape->rank, &placement->shape))
-        return true;
+    if (match_axes(port, 0, shape->dims, shape->rank, &placement->shape)) {
+        /* A batch must come first, or the channels of 1x3xHxW would pass for three grey images. */
+        int64_t batch = placement->shape.dims[0];
+        return batch <= 1 || batch == shape->dims[0] || shape->rank > port->min.rank;
+    }
     placement->shape.dims[0] = placement->copies = port->min.dims[0];
     return port->min.rank > 1 && placement->copies > 1 &&
            match_axes(port, 1, shape->dims, shape->rank, &placement->shape);
@@ -110,13 +113,12 @@ static bool holds_bytes(const struct stored *array) {
     return array->element.kind == 'u' && array->element.bytes == 1;
 }
 
-/* Where an input has preprocessing, 8-bit values are pixels, unless the input takes them as they
- * are. This gives them as [height][width][channels]. */
+/* For an input that has preprocessing and is not u8 itself, u8 values are pixels. This gives them
+ * as [height][width][channels]. */
 static bool view_as_pixels(const struct signature *signature, int input, const struct stored *array,
                            struct stored *pixels) {
-    const qrt_port *port = &signature->inputs[input];
-    if (!signature->preprocess[input] || !holds_bytes(array) ||
-        (port->type == QRT_U8 && place(port, &array->shape, &(struct placement){0})))
+    const struct preprocess *preprocess = signature->preprocess[input];
+    if (!preprocess || !holds_bytes(array) || signature->inputs[input].type == QRT_U8)
         return false;
     for (*pixels = *array; pixels->shape.rank > 3 && pixels->shape.dims[0] == 1;)
         *pixels = qrt_stored_item(pixels, 0);
@@ -134,12 +136,17 @@ static bool view_as_pixels(const struct signature *signature, int input, const s
         pixels->shape.dims[axis] = dims[(axis + 1) % 3];
         pixels->strides[axis] = whole.strides[(axis + 1) % 3];
     }
-    return dims[0] == 1 || dims[0] == 3;
+    return dims[0] == 1 || (dims[0] == 3 && preprocess->channels != CHANNELS_GRAY);
 }
 
-bool qrt_array_fits(const struct signature *signature, int input, const struct stored *array) {
-    return view_as_pixels(signature, input, array, &(struct stored){0}) ||
-           place(&signature->inputs[input], &array->shape, &(struct placement){0});
+enum array_fit qrt_array_fit(const struct signature *signature, int input,
+                             const struct stored *array) {
+    struct placement placement;
+    if (view_as_pixels(signature, input, array, &(struct stored){0}))
+        return ARRAY_IS_ITEM;
+    if (!place(&signature->inputs[input], &array->shape, &placement))
+        return ARRAY_MISFITS;
+    return placement.shape.dims[0] > placement.copies ? ARRAY_IS_BATCH : ARRAY_IS_ITEM;
 }
 
 static bool has_channels_elsewhere(const qrt_port *port, const qrt_shape *shape) {

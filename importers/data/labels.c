@@ -108,68 +108,99 @@ static bool parse_numbers(struct texts texts, int64_t *labels, qrt_error *error)
     return true;
 }
 
-/* With no list to find them in, names are numbered in sorted order, as training tools do. */
-static void number_in_order(const struct source *source, struct texts texts, int64_t *labels,
-                            struct labelling *labelling) {
+/* Labels as texts: the names of folders, or the fields of a file. */
+struct label_texts {
+    struct texts texts, distinct;
+    bool folders;
+    bool names_stated; /* The class names are the user's, so every text should be among them. */
+    int64_t *labels;   /* What they come to. */
+};
+
+static bool are_all_classes(const struct data_request *request, struct texts distinct) {
+    return (int64_t)distinct.count + request->options.label_offset == request->signature.classes;
+}
+
+/* Folders with numbers for names are sorted as text like any others, as training tools do; but not
+ * where classes are missing, or have other names. */
+static bool are_class_numbers(const struct data_request *request, const struct label_texts *given,
+                              struct texts names) {
+    if (!given->folders)
+        return 2 * qrt_count_integers(given->texts) > given->texts.count;
+    for (size_t i = 0; i < given->distinct.count; i++) {
+        int64_t number = 0;
+        if (!qrt_text_integer(given->distinct.items[i], &number) || number < 0 ||
+            number + request->options.label_offset >= request->signature.classes)
+            return false;
+    }
+    return names.count > 0 || !are_all_classes(request, given->distinct);
+}
+
+static void warn_of_order(const struct source *source, struct texts distinct, bool has_names) {
     const struct data_request *request = source->request;
-    struct texts names = qrt_distinct_texts(source->region, texts);
-    (void)match_names(source->region, texts, names, labels);
-    bool plausible =
-        (int64_t)names.count + request->options.label_offset == request->signature.classes;
-    if (!plausible && request->purpose != DATA_TO_SCORE) {
+    const char *doubt = NULL;
+    if (!are_all_classes(request, distinct))
+        doubt = qrt_format(source->region, "there are %zu classes and the model has %" PRId64,
+                           distinct.count, request->signature.classes);
+    else if (has_names)
+        doubt = "their names are not the plan's";
+    else if (distinct.count > 10 && qrt_count_integers(distinct) == distinct.count &&
+             strlen(distinct.items[0]) != strlen(distinct.items[2]))
+        doubt = "that puts '10' before '2'";
+    if (doubt)
+        qrt_warn(request->reporter,
+                 "the classes of '%s' are numbered in sorted order, but %s; list them in the "
+                 "model's order with --labels",
+                 source->path, doubt);
+}
+
+/* Folders that cannot be the classes still spread the samples, but label none. */
+static void number_in_order(const struct source *source, const struct label_texts *given,
+                            struct labelling *labelling) {
+    (void)match_names(source->region, given->texts, given->distinct, given->labels);
+    bool usable = are_all_classes(source->request, given->distinct) ||
+                  (source->request->purpose == DATA_TO_SCORE && given->distinct.count > 1);
+    if (!usable || given->names_stated) {
         labelling->labels = NULL;
         return;
     }
-    if (plausible && labelling->class_names.count == 0)
-        labelling->class_names = names;
-    if (!plausible)
-        qrt_warn(request->reporter,
-                 "'%s' has %zu classes and the model has %" PRId64
-                 ", so their sorted order may not be the model's; list the model's with --labels",
-                 source->path, names.count, request->signature.classes);
-    else if (names.count > 10 && qrt_count_integers(names) == names.count &&
-             strlen(names.items[0]) != strlen(names.items[2]))
-        qrt_warn(request->reporter,
-                 "the folders in '%s' are numbered in sorted order, where '10' comes before '2'; "
-                 "for another order, list their names with --labels",
-                 source->path);
+    warn_of_order(source, given->distinct, labelling->class_names.count > 0);
+    if (labelling->class_names.count == 0 && are_all_classes(source->request, given->distinct))
+        labelling->class_names = given->distinct;
 }
-
-struct label_texts {
-    struct texts texts;
-    bool folders;      /* Their names are names, even where they are numbers. */
-    bool names_stated; /* The class names are the user's, so every text must be among them. */
-};
 
 static bool number_texts(const struct source *source, struct label_texts given,
                          struct labelling *labelling, qrt_error *error) {
+    const struct data_request *request = source->request;
     struct texts texts = given.texts;
-    int64_t *labels = NEW(source->region, int64_t, texts.count);
-    labelling->labels = labelling->groups = labels;
-    size_t numbers = qrt_count_integers(texts);
-    if (numbers == texts.count && !given.folders)
-        return parse_numbers(texts, labels, error);
     struct texts names = labelling->class_names;
-    const char *unknown = match_names(source->region, texts, names, labels);
+    given.distinct = qrt_distinct_texts(source->region, texts);
+    labelling->labels = labelling->groups = given.labels =
+        NEW(source->region, int64_t, texts.count);
+    if (!given.folders && qrt_count_integers(given.distinct) == given.distinct.count)
+        return parse_numbers(texts, given.labels, error);
+    const char *unknown = match_names(source->region, texts, names, given.labels);
     if (!unknown) {
-        /* A name gives the class itself, so the offset that is added later must not move it. */
-        for (size_t i = 0;
-             i < texts.count && (int64_t)names.count == source->request->signature.classes; i++)
-            labels[i] -= source->request->options.label_offset;
+        /* Among all of the model's names, a name is the class itself: the offset must not move it.
+         */
+        for (size_t i = 0; i < texts.count && (int64_t)names.count == request->signature.classes;
+             i++)
+            given.labels[i] -= request->options.label_offset;
         return true;
     }
-    if (given.folders ? numbers == texts.count && given.names_stated : 2 * numbers > texts.count)
-        return parse_numbers(texts, labels, error);
-    bool one_folder = given.folders && source->request->purpose != DATA_TO_SCORE &&
-                      qrt_distinct_texts(source->region, texts).count == 1;
-    if (!given.names_stated || one_folder) {
-        number_in_order(source, texts, labels, labelling);
-        return true;
+    if (are_class_numbers(request, &given, names))
+        return parse_numbers(texts, given.labels, error);
+    if (given.names_stated && given.distinct.count > 1) {
+        const char *nearest = qrt_text_nearest(names, unknown);
+        const char *fault = qrt_format(
+            source->region, "%s '%s' is not among the class names in '%s'%s",
+            given.folders ? "folder" : "label", unknown, request->options.labels,
+            nearest ? qrt_format(source->region, " (the nearest is '%s')", nearest) : "");
+        if (request->purpose == DATA_TO_SCORE)
+            return qrt_fail(error, "%s", fault);
+        qrt_warn(request->reporter, "%s, so the samples go without labels", fault);
     }
-    const char *nearest = qrt_text_nearest(names, unknown);
-    return qrt_fail(error, "%s '%s' is not among the class names in '%s'%s",
-                    given.folders ? "folder" : "label", unknown, source->request->options.labels,
-                    nearest ? qrt_format(source->region, "; the nearest is '%s'", nearest) : "");
+    number_in_order(source, &given, labelling);
+    return true;
 }
 
 /* Names that leave out a background class move up with the labels. */

@@ -37,7 +37,7 @@ struct source {
     bool class_folders; /* The texts are the names of folders. */
 };
 
-/* Each of these completes a source. */
+/* Each of these completes a source, which may keep what it is given. */
 bool qrt_source_of_folder(struct source *source, qrt_error *error);
 bool qrt_source_of_files(struct source *source, struct texts paths, qrt_error *error);
 bool qrt_source_of_list(struct source *source, char *text, qrt_error *error);
@@ -79,8 +79,10 @@ bool qrt_fill_from_image(struct filling *filling, int input, struct bytes file, 
 bool qrt_fill_from_array(struct filling *filling, int input, const struct stored *array,
                          qrt_error *error);
 
-/* Whether qrt_fill_from_array takes an array of this type and shape. */
-bool qrt_array_fits(const struct signature *signature, int input, const struct stored *array);
+/* How qrt_fill_from_array would take an array of this type and shape. */
+enum array_fit { ARRAY_MISFITS, ARRAY_IS_ITEM, ARRAY_IS_BATCH };
+enum array_fit qrt_array_fit(const struct signature *signature, int input,
+                             const struct stored *array);
 
 /* Fails, naming the shapes of both. */
 bool qrt_refuse_array(struct region *region, const struct signature *signature, int input,

@@ -103,7 +103,7 @@ static bool fill_from_feature(struct filling *filling, int input, struct values 
     struct stored array =
         qrt_stored_dense(values.element, (qrt_shape){2, {1, count}}, values.bytes.data);
     bool is_sequence = count > 0 && (size_t)(count * values.element.bytes) == values.bytes.size &&
-                       qrt_array_fits(&filling->request->signature, input, &array);
+                       qrt_array_fit(&filling->request->signature, input, &array) != ARRAY_MISFITS;
     return (is_sequence ||
             qrt_shape_values(filling->region, port, values.element, values.bytes, &array, error)) &&
            qrt_fill_from_array(filling, input, &array, error);
