@@ -89,9 +89,11 @@ static bool expand(const struct graph *graph, const struct value *value, const s
 static struct value *peel(const struct graph *graph, const struct value *value) {
     const struct node *node = value->producer;
     float scalar = 0;
-    if (node && is_scalar_affine(node))
+    if (!node)
+        return NULL;
+    if (is_scalar_affine(node))
         return node->inputs[0];
-    for (int side = 0; qrt_made_by(value, &qrt_op_binary) && side < 2; side++)
+    for (int side = 0; node->op == &qrt_op_binary && side < 2; side++)
         if (qrt_is_scalar(graph, node->inputs[side], &scalar) &&
             binary_function(node) <= BINARY_DIVIDE)
             return node->inputs[!side];

@@ -24,7 +24,9 @@ struct list_rule {
 /* Overwrites the last `axes` entries of each pair in `values`, if the attribute is there. */
 static bool read_list(struct site *site, int axes, struct list_rule rule, int64_t *values) {
     struct integers list = qrt_onnx_integers(site, rule.name);
-    if (list.items && list.count != rule.lists * axes)
+    if (!list.items)
+        return true;
+    if (list.count != rule.lists * axes)
         return FAIL(site, "its %s must have %" PRId64 " entries, but has %" PRId64, rule.name,
                     rule.lists * axes, list.count);
     for (int64_t i = 0; i < list.count; i++) {
