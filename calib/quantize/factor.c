@@ -6,7 +6,7 @@
 /* Each variance grows by these shares of itself and of the mean variance, and by more where there
  * were few patches for the size of the matrix. Otherwise rounding would fit their accidents. */
 #define OWN_DAMPING 0.01F
-#define MEAN_DAMPING 0.01F
+#define MEAN_DAMPING 0.03F
 #define SCARCITY_DAMPING 1.0F
 /* A variance is a difference of float sums, so it is not trusted below this share of them. */
 #define CANCELLATION 1e-5F

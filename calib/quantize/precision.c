@@ -53,10 +53,14 @@ static bool check_pattern(const struct graph *graph, const char *pattern, bool f
     if (match)
         return qrt_fail(error, "cannot force '%s' into int8: node '%s' (%s) has no int8 form",
                         pattern, match->name, match->op->name);
+    const struct node *example = graph->last;
+    while (example && example->previous && example->op->rule != RULE_WEIGHTED)
+        example = example->previous;
     return qrt_fail(error,
-                    "cannot %s '%s': it matches the name or op of no node; "
-                    "`qrt inspect MODEL` lists them",
-                    forced ? "force" : "exclude", pattern);
+                    "cannot %s '%s': it matches no node; expected a pattern for a node's name or "
+                    "its op, such as '%s' or '%s'",
+                    forced ? "force" : "exclude", pattern, example ? example->name : "*",
+                    example ? example->op->name : "conv");
 }
 
 bool qrt_check_patterns(const struct graph *graph, const struct settings *settings,
@@ -108,8 +112,11 @@ static void settle(struct scheme *scheme, const struct node *node) {
             scheme->values[node->outputs[i]->id].precision = FLOAT_NO_GAIN;
         return;
     }
-    for (int i = 0; i < node->output_count; i++)
-        scheme->values[node->outputs[i]->id].written_u8 = wanted || !can_write_f32(scheme, node);
+    for (int i = 0; i < node->output_count; i++) {
+        uint32_t id = node->outputs[i]->id;
+        scheme->values[id].written_u8 =
+            (wanted && !scheme->needs[id].wide_value) || !can_write_f32(scheme, node);
+    }
     for (int i = 0; i < node->input_count; i++)
         scheme->values[node->inputs[i]->id].read_u8 = !node->inputs[i]->data;
 }

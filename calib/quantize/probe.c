@@ -6,7 +6,7 @@
 
 /* A probe runs the rest of the graph, so as many witnesses are used as this many multiply-adds pay
  * for. Writing one element costs about as much as ELEMENT_COST of them. */
-#define WORK_BUDGET 8e11
+#define WORK_BUDGET 6e11
 #define ELEMENT_COST 50.0
 
 struct prober {

@@ -113,6 +113,16 @@ static int64_t widening_cost(const struct analysis *analysis, const struct value
     return macs;
 }
 
+static bool has_finite_constants(const struct graph *graph, const struct node *node) {
+    for (int i = WEIGHTED_WEIGHTS; i < WEIGHTED_OPERAND_COUNT; i++) {
+        struct array constant = qrt_value_array(graph, node->inputs[i]);
+        for (int64_t k = 0, count = qrt_array_elements(&constant); k < count; k++)
+            if (!isfinite(((const float *)constant.data)[k]))
+                return false;
+    }
+    return true;
+}
+
 static bool widen_once(struct analysis *analysis, bool *changed, qrt_error *error) {
     const struct scheme *scheme = &analysis->scheme;
     struct need *needs = analysis->quantizer->needs;
@@ -240,6 +250,9 @@ static bool analyse(struct analysis *analysis, qrt_error *error) {
         int64_t macs = qrt_probe_macs(analysis->prober, node);
         quantizer->layers[node->outputs[0]->id].choice.macs = macs;
         analysis->macs += macs;
+        quantizer->needs[node->outputs[0]->id].wide_weights =
+            node->op->rule == RULE_WEIGHTED &&
+            !has_finite_constants(quantizer->statistics->graph, node);
     }
     const double *noises = widen_values(analysis, error) ? probe_layers(analysis, error) : NULL;
     if (!noises)

@@ -18,8 +18,8 @@ enum {
 
 #define SCALE_STEP 0.96F
 #define SMALLEST_SCALE 0x1p-80F
-/* What is cut off from a large weight is lost in full wherever its input is large. */
-#define CUT_WEIGHT 1.0F
+/* Cutting shrinks a row as a whole, which later layers average away less than they do rounding. */
+#define CUT_WEIGHT 1.5F
 
 struct rounder {
     struct region *region;

@@ -76,6 +76,18 @@ static void a_sample_with_nan_costs_no_accuracy(const struct test *test) {
     assert_above(compare(test, &calibration, arrays[0]).sqnr_db, 35);
 }
 
+static void a_class_masked_by_its_bias_stays_masked(const struct test *test) {
+    struct builder builder = start_graph(test);
+    struct value *logits =
+        add_dense(&builder, add_dense(&builder, add_input(&builder, IMAGE), 8), 4);
+    bias_of(logits)[0] = -INFINITY;
+    add_output(&builder,
+               add_node(&builder, &qrt_op_softmax, &(struct axis_attributes){3}, INPUTS(logits)));
+    struct comparison outputs = compare_on_noise(&builder, (struct settings){0});
+    assert_true(outputs.found[0] == 0);
+    assert_above(outputs.sqnr_db, 35);
+}
+
 static void a_huge_pad_stays_out_of_the_range(const struct test *test) {
     const float pads[] = {-FLT_MAX, -1e9F, -INFINITY};
     for (size_t i = 0; i < COUNT_OF(pads); i++) {
@@ -200,6 +212,7 @@ int main(void) {
         TEST(a_zero_channel_is_exactly_zero),
         TEST(zero_data_gives_a_warning_and_a_working_plan),
         TEST(a_sample_with_nan_costs_no_accuracy),
+        TEST(a_class_masked_by_its_bias_stays_masked),
         TEST(a_huge_pad_stays_out_of_the_range),
         TEST(shared_weights_are_rounded_for_each_reader),
         TEST(a_negative_scale_keeps_its_side_of_a_max_pool),
