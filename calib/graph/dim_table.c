@@ -20,33 +20,14 @@ static dim_id *find_slot(const struct dim_table *table, const struct dim_entry *
     }
 }
 
-/* Saturates, so that bounds stay bounds. */
-static int64_t apply_to_bounds(enum dim_op op, int64_t left, int64_t right) {
-    int64_t result = 0;
-    if (op == DIM_DIVIDE)
-        right = max_i64(right, 1);
-    if (qrt_dim_apply(op, left, right, &result))
-        return result;
-    bool negative = op == DIM_MULTIPLY ? (left < 0) != (right < 0) : left < 0;
-    return negative ? INT64_MIN : INT64_MAX;
-}
-
-/* Every op is monotonic in each operand, so its extremes lie at the corners. */
-static struct dim_bounds find_bounds(const struct dim_table *table, const struct dim_entry *entry) {
+static struct dim_range find_bounds(const struct dim_table *table, const struct dim_entry *entry) {
     if (entry->op == DIM_CONSTANT)
-        return (struct dim_bounds){entry->value, entry->value};
+        return (struct dim_range){entry->value, entry->value};
     if (entry->op == DIM_SYMBOL)
-        return (struct dim_bounds){table->symbols[entry->symbol].min,
-                                   table->symbols[entry->symbol].max};
-    struct dim_bounds left = table->bounds[entry->left];
-    struct dim_bounds right = table->bounds[entry->right];
-    struct dim_bounds bounds = {INT64_MAX, INT64_MIN};
-    for (int corner = 0; corner < 4; corner++) {
-        int64_t value = apply_to_bounds(entry->op, corner & 1 ? left.max : left.min,
-                                        corner & 2 ? right.max : right.min);
-        bounds = (struct dim_bounds){min_i64(bounds.min, value), max_i64(bounds.max, value)};
-    }
-    return bounds;
+        return (struct dim_range){table->symbols[entry->symbol].min,
+                                  table->symbols[entry->symbol].max};
+    return qrt_dim_apply_to_ranges(entry->op, table->bounds[entry->left],
+                                   table->bounds[entry->right]);
 }
 
 static dim_id intern(struct dim_table *table, struct dim_entry entry) {
@@ -106,7 +87,7 @@ int64_t qrt_dim_value(const struct dim_table *table, dim_id id) {
     return qrt_dim_is_constant(table, id) ? table->entries[id].value : -1;
 }
 
-struct dim_bounds qrt_dim_bounds(const struct dim_table *table, dim_id id) {
+struct dim_range qrt_dim_bounds(const struct dim_table *table, dim_id id) {
     return table->bounds[id];
 }
 

@@ -13,14 +13,10 @@ struct symbol {
     int64_t min, max;
 };
 
-struct dim_bounds {
-    int64_t min, max;
-};
-
 struct dim_table {
     struct region *region;
     struct dim_entry *entries;
-    struct dim_bounds *bounds; /* Of each entry. */
+    struct dim_range *bounds; /* Of each entry. */
     uint32_t count;
     struct symbol *symbols;
     uint32_t symbol_count;
@@ -50,7 +46,7 @@ bool qrt_dim_is_constant(const struct dim_table *table, dim_id id);
 int64_t qrt_dim_value(const struct dim_table *table, dim_id id);
 
 /* Limits on an entry's value while each symbol is within its bounds. */
-struct dim_bounds qrt_dim_bounds(const struct dim_table *table, dim_id id);
+struct dim_range qrt_dim_bounds(const struct dim_table *table, dim_id id);
 
 /* Every entry's value for these symbols, or for the smallest if NULL. Returns NULL on overflow. */
 const int64_t *qrt_dim_values(struct region *region, const struct dim_table *table,

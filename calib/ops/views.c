@@ -10,9 +10,8 @@ static bool infer_reshape(struct graph *graph, struct node *node, qrt_error *err
     const struct shape *input = &node->inputs[0]->shape;
     struct dim_table *dims = graph->dims;
     /* Equal products of symbols need not be one expression, but they have the same bounds. */
-    struct dim_bounds before =
-        qrt_dim_bounds(dims, qrt_dim_product(dims, input->dims, input->rank));
-    struct dim_bounds after = qrt_dim_bounds(dims, qrt_dim_product(dims, shape->dims, shape->rank));
+    struct dim_range before = qrt_dim_bounds(dims, qrt_dim_product(dims, input->dims, input->rank));
+    struct dim_range after = qrt_dim_bounds(dims, qrt_dim_product(dims, shape->dims, shape->rank));
     if (before.min < after.min || before.max > after.max)
         return qrt_fail(error, "cannot reshape %s to %s", qrt_shape_name(graph, input),
                         qrt_shape_name(graph, shape));

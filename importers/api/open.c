@@ -41,7 +41,7 @@ static qrt_port port_of(const struct graph *graph, const char *name, const struc
     qrt_port port = {.name = name, .type = value->type};
     port.min.rank = port.max.rank = (size_t)value->shape.rank;
     for (int axis = 0; axis < value->shape.rank; axis++) {
-        struct dim_bounds bounds = qrt_dim_bounds(graph->dims, value->shape.dims[axis]);
+        struct dim_range bounds = qrt_dim_bounds(graph->dims, value->shape.dims[axis]);
         port.min.dims[axis] = bounds.min;
         port.max.dims[axis] = bounds.max;
     }

@@ -77,7 +77,7 @@ static struct value *translate_squeeze(struct site *site) {
         dropped[axes[i]] = true;
     struct shape shape = {0};
     for (int axis = 0; axis < from->rank; axis++) {
-        struct dim_bounds bounds = qrt_dim_bounds(site->graph->dims, from->dims[axis]);
+        struct dim_range bounds = qrt_dim_bounds(site->graph->dims, from->dims[axis]);
         bool goes = dropped[axis] || (given.count == 0 && bounds.min <= 1 && bounds.max >= 1);
         if (goes && (bounds.min != 1 || bounds.max != 1))
             return REFUSE(site, "axis %d of shape %s is not always 1%s", axis,

@@ -133,8 +133,8 @@ static bool read_operand(struct site *site, int input, struct formulas *list) {
 }
 
 static bool check_small(struct site *site, struct formula formula) {
-    struct dim_bounds numerator = qrt_dim_bounds(site->graph->dims, formula.numerator);
-    struct dim_bounds denominator = qrt_dim_bounds(site->graph->dims, formula.denominator);
+    struct dim_range numerator = qrt_dim_bounds(site->graph->dims, formula.numerator);
+    struct dim_range denominator = qrt_dim_bounds(site->graph->dims, formula.denominator);
     return (numerator.min >= -max_operand && numerator.max <= max_operand &&
             denominator.max <= max_operand) ||
            FAIL(site, "it computes with %s, which is too large for a size",
@@ -190,7 +190,7 @@ static bool combine(struct site *site, enum binary_function function, struct for
     if (!check_small(site, *left) || !check_small(site, right))
         return false;
     if (function == BINARY_DIVIDE) {
-        struct dim_bounds divisor = qrt_dim_bounds(dims, right.numerator);
+        struct dim_range divisor = qrt_dim_bounds(dims, right.numerator);
         if (divisor.min <= 0 && divisor.max >= 0)
             return FAIL(site, "it divides by %s, which can be 0",
                         qrt_dim_text(dims, right.numerator));

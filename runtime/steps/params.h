@@ -49,13 +49,12 @@ struct grid {
  * A matmul is the case with one tap. A thin input arrives as a view of overlapping pixels, which
  * merges the window's width into its channels. Weights and constants are dense, of rank 1.
  *
- *                         input  output   weights                         constants
- *   STEP_CONV             u8     u8, f32  s8, each group in turn as       u8: struct
- * channel_block[], in gemm/weights.h               each group in turn STEP_DEPTHWISE        u8 u8
- * s8, as in depthwise/weights.h   u8: struct channel_block[] STEP_FLOAT_CONV       f32    f32 f32
- * [groups][columns/16][taps]  f32 bias [groups][columns], [depth][16]                     columns
- * padded to 16 STEP_FLOAT_DEPTHWISE  f32    f32      f32 [taps][channels]            f32 bias
- * [channels]
+ *   STEP_CONV             u8 to u8 or f32. Each group in turn has its s8 weights, as in
+ *                         gemm/weights.h, and its constants, u8 holding struct channel_block.
+ *   STEP_DEPTHWISE        u8 to u8. Weights as in depthwise/weights.h; constants as above.
+ *   STEP_FLOAT_CONV       f32. Weights are [groups][columns / 16][taps][depth][16], and the
+ *                         constants a bias [groups][columns], with columns padded to 16.
+ *   STEP_FLOAT_DEPTHWISE  f32. Weights are [taps][channels], and the constants a bias [channels].
  *
  * In a depthwise step, output channel c reads input channel c / multiplier. */
 enum conv_operand {
