@@ -30,11 +30,11 @@ static void evaluate_pixel(const struct evaluation *evaluation, int64_t batch,
         int64_t size = input->shape.dims[1 + axis];
         float source = resize_source(mode->coordinates, position[axis], size,
                                      evaluation->outputs->shape.dims[1 + axis], mode->scale[axis]);
-        float inside = clamp_float(source, (struct clamp){0, (float)(size - 1)});
+        struct resize_neighbours around = resize_linear(source, size);
         low[axis] = mode->function == RESIZE_NEAREST ? resize_nearest(mode->rounding, source, size)
-                                                     : (int64_t)inside;
-        high[axis] = min_i64(low[axis] + 1, size - 1);
-        share[axis] = inside - (float)low[axis];
+                                                     : around.before;
+        high[axis] = around.after;
+        share[axis] = around.fraction;
     }
     const float *top_left = array_pixel(input, batch, low[0], low[1]);
     if (mode->function == RESIZE_NEAREST) {

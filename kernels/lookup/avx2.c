@@ -15,22 +15,22 @@ ALWAYS_INLINE void look_up_vectors(const __m256i *lines, __m256i *x, int count) 
     for (int line = 0; line < QUARTER_LINES; line++) {
         UNROLL
         for (int v = 0; v < count; v++)
-            indices[v] = keep_order(line == 0 ? _mm256_and_si256(x[v], _mm256_set1_epi8(63))
-                                              : _mm256_sub_epi8(indices[v], _mm256_set1_epi8(16)));
+            indices[v] = in_order(line == 0 ? _mm256_and_si256(x[v], _mm256_set1_epi8(63))
+                                            : _mm256_sub_epi8(indices[v], _mm256_set1_epi8(16)));
         UNROLL
         for (int q = 0; q < 4; q++) {
             const __m256i entries = lines[q * QUARTER_LINES + line];
             UNROLL
             for (int v = 0; v < count; v++)
                 quarters[v][q] =
-                    keep_order(quarters[v][q] ^ _mm256_shuffle_epi8(entries, indices[v]));
+                    in_order(quarters[v][q] ^ _mm256_shuffle_epi8(entries, indices[v]));
         }
     }
     UNROLL
     for (int v = 0; v < count; v++) {
         __m256i bit_6 = _mm256_add_epi8(x[v], x[v]);
         __m256i low = _mm256_blendv_epi8(quarters[v][0], quarters[v][1], bit_6);
-        __m256i high = _mm256_blendv_epi8(quarters[v][2], quarters[v][3], keep_order(bit_6));
+        __m256i high = _mm256_blendv_epi8(quarters[v][2], quarters[v][3], in_order(bit_6));
         x[v] = _mm256_blendv_epi8(low, high, x[v]);
     }
 }
