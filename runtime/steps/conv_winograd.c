@@ -54,14 +54,15 @@ static double largest_task_cycles(const struct step *step, struct conv_cut cut) 
     double panels = (double)divide_up(cut.column_units, cut.column_parts);
     double weights = panels * WINOGRAD_POINTS * (double)winograd_point_weights(shape.depth);
 
-    /* The weights stream in behind the products, for as long as those are the slower. */
+    /* The weights stream in beside the products, and the slower hides most of the faster. */
     bool cached = winograd_weight_bytes(shape) <= machine->l3_bytes / L3_SHARE;
     double stream = (double)divide_up(tiles, block_tiles(step)) * weights * sizeof(int16_t) /
                     (cached ? L3_BYTES_PER_CYCLE : DRAM_BYTES_PER_CYCLE);
     double products = (double)tiles * weights / kernels->macs_per_cycle;
     double transforms = (double)divide_up(shape.depth, CHANNEL_BLOCK) * kernels->input_cycles +
                         panels * kernels->output_cycles;
-    return (stream > products ? stream : products) + (double)tiles * transforms +
+    double both = stream > products ? stream + products / 4 : products + stream / 4;
+    return both + (double)tiles * transforms +
            qrt_conv_sharing_cycles(cut, tiles * WINOGRAD_TILE * WINOGRAD_TILE, CHANNEL_BLOCK);
 }
 
