@@ -11,7 +11,11 @@
 
 /* Goes before every loop over registers: left rolled, gcc keeps them in memory. */
 #if defined(__clang__)
+#if __has_feature(undefined_behavior_sanitizer)
+#define UNROLL /* With overflow checks in the loops, clang takes many minutes over one file. */
+#else
 #define UNROLL _Pragma("clang loop unroll(full)")
+#endif
 #else
 #define UNROLL _Pragma("GCC unroll 32")
 #endif
