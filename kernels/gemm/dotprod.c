@@ -63,6 +63,7 @@ ALWAYS_INLINE void add_quads(int rows, int quads, const struct register_tile *ti
         at->ahead += tile->ahead_step;
         at->weights += GEMM_QUAD_BYTES;
         at->k += 4;
+        compiler_barrier(); /* Or gcc loads all the quads' weights first, and spills. */
     }
 }
 

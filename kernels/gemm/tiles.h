@@ -28,8 +28,7 @@ struct tile_variant {
 };
 
 struct tile_set {
-    /* Widest first, then tallest first, down to one row of one panel. Below a tall variant, every
-     * narrower width has a tall one too. */
+    /* Widest first, then tallest first. One that is a panel wide must have several rows. */
     const struct tile_variant *variants;
     size_t count;
     void (*begin_strip)(struct register_tile *tile); /* Optional. */
