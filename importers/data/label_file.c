@@ -1,6 +1,5 @@
 #include "importers/data/label_file.h"
 
-#include "calib/graph/name_map.h"
 #include "importers/data/labels.h"
 
 #include <ctype.h>
@@ -39,29 +38,11 @@ static const char *field_from(struct region *region, const char *text) {
     return qrt_text_field(region, text, length);
 }
 
-/* Maps the files of lines such as "cat.jpg 3" to their labels; NULL if no line is like that. */
-static struct name_map *labels_by_file(struct region *region, struct lines lines) {
-    struct name_map *map = NULL;
-    for (size_t i = 0; i < lines.count; i++) {
-        const char *line = lines.items[i].text;
-        size_t length = strlen(line);
-        while (length > 0 && (qrt_format_of_name(line, length) == FORMAT_UNKNOWN || !line[length] ||
-                              !strchr("\" \t,;|", line[length])))
-            length--;
-        if (length == 0)
-            continue;
-        length += line[length] == '"';
-        const char *path = qrt_text_field(region, line, length);
-        map = map ? map : qrt_name_map_create(region);
-        qrt_name_map_set(map, path + (strncmp(path, "./", 2) == 0 ? 2 : 0),
-                         (void *)field_from(region, line + length));
-    }
-    return map;
-}
-
 /* The longest end of the sample's path that the file lists. */
 static bool look_up_files(const struct source *source, const struct name_map *map,
                           struct label_file *file, qrt_error *error) {
+    if (!source->files)
+        return qrt_fail(error, "it labels files, but the samples of '%s' are none", source->path);
     file->texts = NEW(source->region, const char *, source->count);
     for (int64_t i = 0; i < source->count; i++) {
         const char *end = source->files[i];
@@ -123,8 +104,10 @@ static bool read_text(const struct source *source, bool labelled, char *text,
                       struct label_file *file, qrt_error *error) {
     struct region *region = source->region;
     struct lines lines = qrt_text_lines(region, text);
-    const struct name_map *map = labels_by_file(region, lines);
-    if (map && source->files)
+    struct name_map *map = NULL;
+    if (source->count > 0 && !qrt_list_labels(source, lines, &map, error))
+        return false;
+    if (map)
         return look_up_files(source, map, file, error);
     struct texts texts = {0};
     for (size_t i = 0; i < lines.count; i++)

@@ -1,6 +1,5 @@
 #include "importers/data/labels.h"
 
-#include "calib/graph/name_map.h"
 #include "importers/data/label_file.h"
 #include "runtime/tensor.h"
 
@@ -70,18 +69,22 @@ bool qrt_label_sample(struct filling *filling, const struct stored *array, qrt_e
     return true;
 }
 
-/* A name without regard to case, and with '_' as a blank, up to the first of `ends`. */
+/* A name up to the first of `ends`, without case, and with '_' and no-break spaces as blanks. */
 static const char *loose_name(struct region *region, const char *name, const char *ends) {
-    char *loose = qrt_format(region, "%.*s", (int)strcspn(name, ends), name);
-    for (char *c = loose; *c; c++)
-        *c = *c == '_' ? ' ' : (char)tolower((uint8_t)*c);
+    size_t length = strcspn(name, ends);
+    char *loose = NEW(region, char, length + 1);
+    for (size_t from = 0, to = 0; from < length; from++, to++) {
+        bool no_break = strncmp(name + from, "\xC2\xA0", 2) == 0;
+        loose[to] = no_break || name[from] == '_' ? ' ' : (char)tolower((uint8_t)name[from]);
+        from += no_break;
+    }
     return loose;
 }
 
 /* Finds each text among `names`: as it is, or loosely, or as the start of a line such as
- * "n01440764 tench, Tinca tinca". Returns the first that is not there, or NULL. */
-static const char *match_names(struct region *region, struct texts texts, struct texts names,
-                               int64_t *labels) {
+ * "n01440764 tench, Tinca tinca". One that is not there gets NO_LABEL. Returns how many are. */
+static size_t match_names(struct region *region, struct texts texts, struct texts names,
+                          int64_t *labels) {
     static const char *const ends[] = {" ", ",", ""}; /* Later entries win. */
     struct name_map *exact = qrt_name_map_create(region);
     struct name_map *loose = qrt_name_map_create(region);
@@ -90,20 +93,23 @@ static const char *match_names(struct region *region, struct texts texts, struct
             qrt_name_map_set(exact, names.items[i], &names.items[i]);
             qrt_name_map_set(loose, loose_name(region, names.items[i], ends[end]), &names.items[i]);
         }
+    size_t found = 0;
     for (size_t i = 0; i < texts.count; i++) {
         const char **name = qrt_name_map_get(exact, texts.items[i]);
         name = name ? name : qrt_name_map_get(loose, loose_name(region, texts.items[i], ""));
-        if (!name)
-            return texts.items[i];
-        labels[i] = name - names.items;
+        labels[i] = name ? name - names.items : NO_LABEL;
+        found += name != NULL;
     }
-    return NULL;
+    return found;
 }
 
-static bool parse_numbers(struct texts texts, int64_t *labels, qrt_error *error) {
+static bool parse_numbers(const struct source *source, struct texts texts, int64_t *labels,
+                          qrt_error *error) {
     for (size_t i = 0; i < texts.count; i++)
         if (!qrt_text_integer(texts.items[i], &labels[i]) || labels[i] < 0 || labels[i] > INT32_MAX)
-            return qrt_fail(error, "sample %zu has the label '%s', which is no class number", i + 1,
+            return qrt_fail(error, "sample '%s' has the label '%s', which is no class number",
+                            source->files ? source->files[i]
+                                          : qrt_format(source->region, "%s[%zu]", source->path, i),
                             texts.items[i]);
     return true;
 }
@@ -112,8 +118,8 @@ static bool parse_numbers(struct texts texts, int64_t *labels, qrt_error *error)
 struct label_texts {
     struct texts texts, distinct;
     bool folders;
-    bool names_stated; /* The class names are the user's, so every text should be among them. */
-    int64_t *labels;   /* What they come to. */
+    bool names_bind; /* Each text should be a class name: they are the user's, or some match. */
+    int64_t *labels; /* What they come to. */
 };
 
 static bool are_all_classes(const struct data_request *request, struct texts distinct) {
@@ -159,13 +165,28 @@ static void number_in_order(const struct source *source, const struct label_text
     (void)match_names(source->region, given->texts, given->distinct, given->labels);
     bool usable = are_all_classes(source->request, given->distinct) ||
                   (source->request->purpose == DATA_TO_SCORE && given->distinct.count > 1);
-    if (!usable || given->names_stated) {
+    if (!usable || given->names_bind) {
         labelling->labels = NULL;
         return;
     }
     warn_of_order(source, given->distinct, labelling->class_names.count > 0);
     if (labelling->class_names.count == 0 && are_all_classes(source->request, given->distinct))
         labelling->class_names = given->distinct;
+}
+
+static const char *describe_unknown(const struct source *source, const struct label_texts *given,
+                                    struct texts names) {
+    size_t first = 0;
+    while (given->labels[first] != NO_LABEL)
+        first++;
+    const char *unknown = given->texts.items[first];
+    const char *nearest = qrt_text_nearest(names, unknown);
+    bool planned = names.items == source->request->signature.class_names.items;
+    return qrt_format(source->region, "%s '%s' is not among the class names in %s%s",
+                      given->folders ? "folder" : "label", unknown,
+                      planned ? "the plan, which --labels can replace"
+                              : qrt_format(source->region, "'%s'", source->request->options.labels),
+                      nearest ? qrt_format(source->region, " (the nearest is '%s')", nearest) : "");
 }
 
 static bool number_texts(const struct source *source, struct label_texts given,
@@ -177,24 +198,20 @@ static bool number_texts(const struct source *source, struct label_texts given,
     labelling->labels = labelling->groups = given.labels =
         NEW(source->region, int64_t, texts.count);
     if (!given.folders && qrt_count_integers(given.distinct) == given.distinct.count)
-        return parse_numbers(texts, given.labels, error);
-    const char *unknown = match_names(source->region, texts, names, given.labels);
-    if (!unknown) {
-        /* Among all of the model's names, a name is the class itself: the offset must not move it.
-         */
+        return parse_numbers(source, texts, given.labels, error);
+    size_t found = match_names(source->region, texts, names, given.labels);
+    if (found == texts.count) {
+        /* Among all of the model's names, a name is the class: the offset must not move it. */
         for (size_t i = 0; i < texts.count && (int64_t)names.count == request->signature.classes;
              i++)
             given.labels[i] -= request->options.label_offset;
         return true;
     }
     if (are_class_numbers(request, &given, names))
-        return parse_numbers(texts, given.labels, error);
-    if (given.names_stated && given.distinct.count > 1) {
-        const char *nearest = qrt_text_nearest(names, unknown);
-        const char *fault = qrt_format(
-            source->region, "%s '%s' is not among the class names in '%s'%s",
-            given.folders ? "folder" : "label", unknown, request->options.labels,
-            nearest ? qrt_format(source->region, " (the nearest is '%s')", nearest) : "");
+        return parse_numbers(source, texts, given.labels, error);
+    given.names_bind |= found > 0;
+    if (given.names_bind && given.distinct.count > 1) {
+        const char *fault = describe_unknown(source, &given, names);
         if (request->purpose == DATA_TO_SCORE)
             return qrt_fail(error, "%s", fault);
         qrt_warn(request->reporter, "%s, so the samples go without labels", fault);
@@ -238,7 +255,7 @@ bool qrt_resolve_labels(const struct source *source, bool labelled, struct label
     struct label_texts given = {
         .texts = {file.texts ? file.texts : source->label_texts, (size_t)source->count},
         .folders = !file.texts && source->class_folders,
-        .names_stated = names_stated,
+        .names_bind = names_stated,
     };
     if (!file.labels && given.texts.items && !number_texts(source, given, labelling, error))
         return qrt_with_context(error, "'%s'",

@@ -20,7 +20,8 @@ struct row {
 };
 
 struct list {
-    struct source *source;
+    const struct source *source;
+    bool of_labels;         /* Its files are only names, of samples that come from elsewhere. */
     struct region *scratch; /* Cleared after each line. */
     struct texts header;
     struct texts files; /* `width` for each sample, in the order of the inputs. */
@@ -39,12 +40,17 @@ static bool find_file(const struct list *list, const char *field, const char **p
     char *turned = qrt_format(list->scratch, "%s", field);
     for (char *slash = turned; (slash = strchr(slash, '\\'));)
         *slash = '/';
+    bool named_so = qrt_format_of_name(field, strlen(field)) != FORMAT_UNKNOWN;
+    if (list->of_labels) {
+        *path = named_so ? turned + (strncmp(turned, "./", 2) == 0 ? 2 : 0) : NULL;
+        return named_so;
+    }
     const char *places[] = {qrt_path_beside(list->scratch, list->source->path, turned), turned,
                             qrt_path_beside(list->scratch, list->source->path, field), field};
     for (size_t i = 0; i < (strcmp(turned, field) == 0 ? 2 : COUNT_OF(places)); i++)
         if (is_file(*path = places[i]))
             return true;
-    *path = qrt_format_of_name(field, strlen(field)) == FORMAT_UNKNOWN ? NULL : places[0];
+    *path = named_so ? places[0] : NULL;
     return false;
 }
 
@@ -132,7 +138,9 @@ static bool find_label(const struct list *list, const struct row *row, const cha
             APPEND(list->scratch, others.items, others.count, row->fields.items[i]);
     *label = others.count == 1 ? qrt_format(list->source->region, "%s", others.items[0]) : NULL;
     const struct data_request *request = list->source->request;
-    if (others.count <= 1 || request->purpose != DATA_TO_SCORE || request->options.labels)
+    bool needed =
+        list->of_labels || (request->purpose == DATA_TO_SCORE && !request->options.labels);
+    if (others.count <= 1 || !needed)
         return true;
     return qrt_fail(error,
                     "any of %s may be the label; add a header that calls one column 'label', or "
@@ -213,10 +221,12 @@ static bool add_lines(struct list *list, struct lines lines, qrt_error *error) {
             continue;
         if (!request->options.skip_bad)
             return qrt_fail(error, "line %zu: %s", line.number, fault.message);
-        qrt_warn(request->reporter, "skipped line %zu of '%s': %s", line.number, list->source->path,
-                 fault.message);
+        qrt_warn(request->reporter, "skipped line %zu of '%s': %s", line.number,
+                 list->of_labels ? request->options.labels : list->source->path, fault.message);
     }
-    return true;
+    return !list->labelled_line || !list->unlabelled_line ||
+           qrt_fail(error, "line %zu has a label, but line %zu has none", list->labelled_line,
+                    list->unlabelled_line);
 }
 
 bool qrt_source_of_list(struct source *source, char *text, qrt_error *error) {
@@ -229,9 +239,6 @@ bool qrt_source_of_list(struct source *source, char *text, qrt_error *error) {
         return qrt_fail(error, "it is empty");
     if (list->labels.count == 0)
         return qrt_fail(error, "it is read as a list of files, and names none that exists");
-    if (list->labelled_line && list->unlabelled_line)
-        return qrt_fail(error, "line %zu has a label, but line %zu has none", list->labelled_line,
-                        list->unlabelled_line);
     if (list->width == 1 && qrt_format_guess(list->files.items[0]) == FORMAT_TFRECORD)
         return qrt_source_of_files(source, list->files, error);
     source->count = (int64_t)list->labels.count;
@@ -239,5 +246,19 @@ bool qrt_source_of_list(struct source *source, char *text, qrt_error *error) {
     source->state = list;
     source->files = list->width == 1 ? list->files.items : NULL;
     source->label_texts = list->labelled_line ? list->labels.items : NULL;
+    return true;
+}
+
+bool qrt_list_labels(const struct source *source, struct lines lines, struct name_map **labels,
+                     qrt_error *error) {
+    struct list list = {source, .of_labels = true, .scratch = qrt_region_child(source->region),
+                        .width = 1};
+    if (!add_lines(&list, lines, error))
+        return false;
+    if (list.unlabelled_line)
+        return qrt_fail(error, "it names files, but no labels for them");
+    *labels = list.labelled_line ? qrt_name_map_create(source->region) : NULL;
+    for (size_t i = 0; i < list.labels.count; i++)
+        qrt_name_map_set(*labels, list.files.items[i], (void *)list.labels.items[i]);
     return true;
 }

@@ -2,6 +2,7 @@
 #ifndef QRT_IMPORTERS_DATA_SOURCE_H
 #define QRT_IMPORTERS_DATA_SOURCE_H
 
+#include "calib/graph/name_map.h"
 #include "importers/data/data.h"
 #include "importers/data/format.h"
 #include "importers/data/npz.h"
@@ -44,6 +45,10 @@ bool qrt_source_of_list(struct source *source, char *text, qrt_error *error);
 bool qrt_source_of_arrays(struct source *source, const struct data_file *file, qrt_error *error);
 bool qrt_source_of_records(struct source *source, const struct data_file *shards, size_t count,
                            qrt_error *error);
+
+/* Reads a list only for its labels, keyed by file name. Gives NULL if no line names a file. */
+bool qrt_list_labels(const struct source *source, struct lines lines, struct name_map **labels,
+                     qrt_error *error);
 
 /* Choosing among named arrays or features. */
 

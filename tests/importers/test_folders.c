@@ -75,6 +75,8 @@ static void class_names_match_folders(const struct test *test) {
     request->options.labels = NULL;
     request->signature.class_names = TEXTS("cat", "dog", "Zebra");
     assert_string_equal(list_samples(test, request), "10:2 20:0 21:0 30:1");
+    request->signature.class_names = TEXTS("cat", "dogs", "Zebra");
+    assert_mentions(list_samples(test, request), "folder 'dog'", "the plan", "'dogs'");
 }
 
 static void an_offset_makes_room_for_a_background_class(const struct test *test) {
@@ -93,6 +95,7 @@ static void label_files_for_each_sample(const struct test *test) {
         "label\r\n2.0\r\n0.0\r\n0.0\r\n1.0\r\n",
         ",label\n0,2\n1,0\n2,0\n3,1\n",
         "rat\nant\nant\nbee\n",
+        "label,file,width\n2,d\\a.png,9\n0,b.png,9\n0,./c.png,9\n1,d.png,9\n",
         "file;class\nd.png;1\n\"a.png\";2\nc.png;0\nb.png;0\n",
     };
     for (int i = 0; i < 4; i++)
