@@ -15,6 +15,8 @@ static const qrt_option own_options[] = {
 
 struct invocation {
     qrt_options *options;
+    void (*print)(const char *json);
+    const char *second; /* The option that is still waiting for a second file. */
     const char *path;
     qrt_error error;
 };
@@ -89,6 +91,9 @@ static bool parse(const struct cli_command *command, char **arguments,
             taken = strcmp(*arguments, "--json") == 0 ? 1 : take_option(invocation, arguments);
         } else if (!invocation->path) {
             invocation->path = *arguments;
+        } else if (invocation->second) {
+            taken = qrt_options_set(invocation->options, invocation->second, *arguments, error);
+            invocation->second = NULL;
         } else {
             error->status = QRT_BAD_OPTION;
             (void)snprintf(error->message, sizeof error->message,
@@ -100,6 +105,8 @@ static bool parse(const struct cli_command *command, char **arguments,
             return false;
         arguments += taken;
     }
+    if (!invocation->path && *command->operand == '[')
+        invocation->path = "";
     if (!invocation->path) {
         error->status = QRT_BAD_OPTION;
         (void)snprintf(error->message, sizeof error->message, "%s is missing", command->operand);
@@ -127,7 +134,7 @@ static int execute(const struct cli_command *command, char **arguments,
     if (result && json)
         puts(result);
     else if (result)
-        qrt_cli_print(result);
+        invocation->print(result);
     else if (json)
         qrt_cli_print_failure(invocation->error.message);
     free(result);
@@ -135,10 +142,15 @@ static int execute(const struct cli_command *command, char **arguments,
 }
 
 int qrt_cli_run(const struct cli_command *command, char **arguments) {
-    struct invocation invocation = {0};
-    invocation.options = qrt_options_create(command->name, &invocation.error);
-    if (!invocation.options)
-        return report_failure(command, &invocation.error);
+    qrt_error error;
+    struct cli_extension plain = {qrt_options_create(command->name, &error), qrt_cli_print, NULL};
+    return plain.options ? qrt_cli_run_extended(command, plain, arguments)
+                         : report_failure(command, &error);
+}
+
+int qrt_cli_run_extended(const struct cli_command *command, struct cli_extension extension,
+                         char **arguments) {
+    struct invocation invocation = {extension.options, extension.print, .second = extension.second};
     int status = EXIT_SUCCESS;
     if (has_flag(arguments, "--help") || has_flag(arguments, "-h"))
         print_help(command, invocation.options);

@@ -76,8 +76,12 @@ static void add_amount(struct text *text, double amount, const char *unit) {
 
 static void add_number(struct text *text, const char *key, const json_t *value) {
     double number = json_number_value(value);
-    if (key_is(key, "*@(top1|top5|agreement|share)"))
+    if (key_is(key, "*@(top1|top5|agreement|share|spread|change|noise)"))
         add(text, "%.2f%%", 100 * number);
+    else if (key_is(key, "*speedup"))
+        add(text, "%.2fx", number);
+    else if (key_is(key, "*_per_s"))
+        add(text, "%.1f", number);
     else if (key_is(key, "*_db"))
         add(text, "%.1f dB", number);
     else if (key_is(key, "*_ms"))

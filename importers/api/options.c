@@ -8,24 +8,27 @@
 static const struct {
     const char *name;
     enum command command;
-} commands[] = {
+} named[] = {
     {"compile", FOR_COMPILE},
     {"run", FOR_RUN},
     {"eval", FOR_EVAL},
     {"inspect", FOR_INSPECT},
 };
 
+qrt_options *qrt_options_create_extended(unsigned commands, struct extra_options extra,
+                                         qrt_error *error) {
+    qrt_options *options = calloc(1, sizeof *options);
+    if (options)
+        *options = (qrt_options){.command = commands, .extra = extra};
+    else
+        qrt_error_set(error, QRT_FAILED, "out of memory");
+    return options;
+}
+
 qrt_options *qrt_options_create(const char *command, qrt_error *error) {
-    for (size_t i = 0; command && i < COUNT_OF(commands); i++) {
-        if (strcmp(command, commands[i].name) != 0)
-            continue;
-        qrt_options *options = calloc(1, sizeof *options);
-        if (options)
-            options->command = commands[i].command;
-        else
-            qrt_error_set(error, QRT_FAILED, "out of memory");
-        return options;
-    }
+    for (size_t i = 0; command && i < COUNT_OF(named); i++)
+        if (strcmp(command, named[i].name) == 0)
+            return qrt_options_create_extended(named[i].command, (struct extra_options){0}, error);
     qrt_error_set(error, QRT_BAD_OPTION, "unknown command '%s'", command ? command : "");
     return NULL;
 }
@@ -44,12 +47,20 @@ struct setting {
     const char *name, *value;
 };
 
+static const struct option_row *find_extra(const qrt_options *options, const char *name) {
+    for (const struct option_row *const *row = options->extra.rows; row && *row; row++)
+        if (strcmp((*row)->about.name, name) == 0)
+            return *row;
+    return NULL;
+}
+
 static bool set(struct region *region, void *context, qrt_error *error) {
     const struct setting *setting = context;
     struct assignments *given = &setting->options->given;
-    const struct option_row *row =
-        qrt_option_find(region, setting->options->command, setting->name, error);
-    if (!row || !qrt_option_parse(region, row, setting->value, &(struct request){0}, error))
+    const struct option_row *row = find_extra(setting->options, setting->name);
+    row = row ? row : qrt_option_find(region, setting->options->command, setting->name, error);
+    struct request trial = {.extra = qrt_allocate(region, 1, setting->options->extra.bytes)};
+    if (!row || !qrt_option_parse(region, row, setting->value, &trial, error))
         return false;
     struct assignment *items = realloc(given->items, (given->count + 1) * sizeof *items);
     given->items = items ? items : given->items;
@@ -73,9 +84,13 @@ bool qrt_options_set(qrt_options *options, const char *name, const char *value, 
 }
 
 const qrt_option *qrt_options_describe(const qrt_options *options, size_t index) {
+    for (const struct option_row *const *extra = options->extra.rows; extra && *extra; extra++)
+        if (index-- == 0)
+            return &(*extra)->about;
     const struct option_row *row = NULL;
     for (size_t i = 0; (row = qrt_option_row(i)); i++)
-        if ((row->commands & options->command) && index-- == 0)
+        if ((row->commands & options->command) && !find_extra(options, row->about.name) &&
+            index-- == 0)
             return &row->about;
     return NULL;
 }
@@ -106,6 +121,7 @@ bool qrt_options_resolve(struct region *region, const qrt_options *options, stru
                          struct assignments *in_force, qrt_error *error) {
     const char *config = find_given(options, "config");
     struct assignments configured = {0};
+    request->extra = qrt_allocate(region, 1, options->extra.bytes);
     if (config && !qrt_config_read(region, config, options->command, &configured, error))
         return false;
     for (size_t i = 0; i < configured.count; i++)

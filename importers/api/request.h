@@ -18,6 +18,7 @@ struct request {
     struct selection selection;
     struct recipe recipe;
     struct settings settings;
+    void *extra; /* The fields of the command's extra options, if it has any. */
 };
 
 enum option_trait {
@@ -25,6 +26,7 @@ enum option_trait {
     OPTION_READ = 2,    /* Names a file that is read. */
     OPTION_WRITTEN = 4, /* Names a file that is written. */
     OPTION_LOCAL = 8,   /* Does not shape a plan. Like paths, it is not stored in one. */
+    OPTION_EXTRA = 16,  /* Its field is in the request's `extra`. */
 };
 
 struct parsing;
@@ -35,6 +37,12 @@ struct option_row {
     unsigned traits;   /* A set of enum option_trait. */
     bool (*parse)(const struct parsing *parsing, qrt_error *error);
     size_t field; /* Where in struct request. */
+};
+
+/* Rows that a program brings for a command of its own. Each hides the table's row of its name. */
+struct extra_options {
+    const struct option_row *const *rows; /* Ends with NULL. */
+    size_t bytes;                         /* Of the struct that holds their fields. */
 };
 
 /* NULL after the last row. */

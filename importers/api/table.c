@@ -131,7 +131,8 @@ const struct option_row *qrt_option_find(struct region *region, unsigned command
 
 bool qrt_option_parse(struct region *region, const struct option_row *row, const char *text,
                       struct request *request, qrt_error *error) {
-    struct parsing parsing = {region, row->about.value, text, (char *)request + row->field};
+    char *fields = row->traits & OPTION_EXTRA ? request->extra : (void *)request;
+    struct parsing parsing = {region, row->about.value, text, fields + row->field};
     qrt_error fault;
     return row->parse(&parsing, &fault) ||
            qrt_fail_as(error, QRT_BAD_OPTION, "option '%s': %s", row->about.name, fault.message);

@@ -1,0 +1,9 @@
+/* qbench's commands, each a job of importers/api/job.h. */
+#ifndef QRT_BENCH_QBENCH_COMMANDS_H
+#define QRT_BENCH_QBENCH_COMMANDS_H
+
+#include "importers/api/job.h"
+
+job_body qrt_bench_plan;
+
+#endif
