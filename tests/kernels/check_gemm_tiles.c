@@ -28,7 +28,7 @@ static const struct layer {
 
     /* Gathered: strided, in several parts, of a depth that no step divides, and too few rows. */
     {1, 7, 7, 64, 64, 3, 2},
-    {1, 12, 13, 48, 3, 7, 2},
+    {1, 12, 13, 64, 21, 3, 2},
     {1, 5, 7, 80, 161, 1, 1},
     {1, 9, 5, 200, 40, 1, 3},
     {1, 1, 13, 64, 256, 1, 1},
