@@ -8,18 +8,8 @@ target_link_libraries(qrt_runtime PUBLIC qrt_kernels)
 find_package(Threads REQUIRED)
 target_link_libraries(qrt_runtime PRIVATE Threads::Threads)
 
-if(QRT_EDGE)
-  # OpenMP only if it links statically, as gcc's does. Without it, plans run on one thread.
-  include(CheckCSourceCompiles)
-  set(CMAKE_REQUIRED_FLAGS -fopenmp)
-  set(CMAKE_REQUIRED_LINK_OPTIONS -static)
-  check_c_source_compiles("#include <omp.h>\nint main(void) { return omp_get_thread_num(); }"
-                          QRT_STATIC_OPENMP)
-  if(QRT_STATIC_OPENMP)
-    target_compile_options(qrt_runtime PRIVATE -fopenmp)
-    target_link_libraries(qrt_runtime PRIVATE -fopenmp)
-  endif()
-else()
+# The edge build has threads of its own (crew.c), and counts CPUs rather than cores.
+if(NOT QRT_EDGE)
   find_package(OpenMP REQUIRED)
   find_package(PkgConfig REQUIRED)
   pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET GLOBAL hwloc>=2.1)

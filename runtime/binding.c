@@ -1,5 +1,6 @@
 #include "runtime/binding.h"
 
+#include "runtime/cpu.h"
 #include "runtime/float_mode.h"
 #include "runtime/memory.h"
 
@@ -33,6 +34,20 @@ static void init_step(struct binding *binding, size_t index, void *state, bool p
     }
 }
 
+static bool follow_choices(struct binding *binding, qrt_error *error) {
+    const qrt_plan *plan = binding->plan;
+    if (!ALLOCATE(binding->tuned, plan->step_count))
+        return qrt_fail(error, "out of memory for the kernels of %zu steps", plan->step_count);
+    for (size_t i = 0; i < plan->step_count; i++) {
+        struct bound_step *bound = &binding->steps[i];
+        binding->tuned[i] = binding->machine;
+        binding->tuned[i].kernels = qrt_kernels_select(plan->choices[i].features);
+        bound->step.machine = &binding->tuned[i];
+        bound->direct = plan->choices[i].direct;
+    }
+    return true;
+}
+
 bool qrt_binding_init(struct binding *binding, const qrt_plan *plan, unsigned features,
                       struct machine machine, qrt_error *error) {
     *binding = (struct binding){.plan = plan, .machine = machine};
@@ -53,19 +68,20 @@ bool qrt_binding_init(struct binding *binding, const qrt_plan *plan, unsigned fe
         init_step(binding, i, state, features == plan->prepared_features);
         state += state_stride(&plan->steps[i]);
     }
-    return true;
+    return !plan->choices || features != qrt_cpu_features() || follow_choices(binding, error);
 }
 
 void qrt_binding_release(struct binding *binding) {
-    free(binding->symbols);
-    free(binding->symbol_ranges);
-    free(binding->dims);
-    free(binding->dim_ranges);
-    free(binding->buffer_bytes);
-    free(binding->tensors);
-    free(binding->view_starts);
-    free(binding->steps);
-    free(binding->states);
+    qrt_release(binding->tuned);
+    qrt_release(binding->symbols);
+    qrt_release(binding->symbol_ranges);
+    qrt_release(binding->dims);
+    qrt_release(binding->dim_ranges);
+    qrt_release(binding->buffer_bytes);
+    qrt_release(binding->tensors);
+    qrt_release(binding->view_starts);
+    qrt_release(binding->steps);
+    qrt_release(binding->states);
 }
 
 static bool evaluate_dims(struct binding *binding, qrt_error *error) {

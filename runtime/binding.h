@@ -11,13 +11,15 @@ struct bound_step {
     const struct step_kind *kind;
     struct step step;    /* Operands, params, tasks, macs and variant. */
     bool skipped;        /* Its outputs are empty, so it has no tasks and no state. */
+    bool direct;         /* Tuning has chosen to go without derived weights. */
     uint64_t generation; /* The binding's, when it was last bound. */
 };
 
 struct binding {
     const qrt_plan *plan;
     struct machine machine;
-    uint64_t generation; /* Counts the changes to `symbols`. */
+    struct machine *tuned; /* For each step, where the plan's kernel choices apply. */
+    uint64_t generation;   /* Counts the changes to `symbols`. */
 
     /* Values now, and limits during a run, which differ where a step sets a symbol. */
     int64_t *symbols, *dims;

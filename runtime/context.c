@@ -4,22 +4,37 @@
 #include "runtime/arena.h"
 #include "runtime/cpu.h"
 #include "runtime/memory.h"
-#include "runtime/team.h"
 #include "runtime/topology.h"
 
 #include <inttypes.h>
+
+static size_t memory_bytes(const qrt_context *context, int64_t scratch_stride) {
+    return (size_t)(context->arena_bytes + context->binding.machine.threads * scratch_stride);
+}
+
+static void replace_memory(qrt_context *context, struct mapping memory) {
+    if (!context->borrowed)
+        qrt_release_large(&context->memory);
+    context->memory = memory;
+}
+
+static bool check_arena_size(size_t given, size_t needed, qrt_error *error) {
+    return given >= needed ||
+           qrt_fail(error, "the caller's arena should have %zu bytes, but has %zu", needed, given);
+}
 
 /* Makes room for the arena and for `scratch_bytes` for each worker. Memory only ever grows. */
 static bool provide_memory(qrt_context *context, int64_t scratch_bytes, qrt_error *error) {
     int64_t stride =
         max_i64(context->scratch_stride, round_up(scratch_bytes + READ_SLACK, CACHE_LINE));
-    size_t size = (size_t)(context->arena_bytes + context->binding.machine.threads * stride);
+    size_t size = memory_bytes(context, stride);
+    if (context->borrowed && !check_arena_size(context->memory.size, size, error))
+        return false;
     if (size > context->memory.size) {
         struct mapping larger;
-        if (!qrt_system_map_memory(size, &larger, error))
+        if (!qrt_allocate_large(size, &larger, error))
             return false;
-        qrt_system_unmap(&context->memory);
-        context->memory = larger;
+        replace_memory(context, larger);
     }
     context->scratch_stride = stride;
     return true;
@@ -80,7 +95,8 @@ static bool start_context(qrt_context *context, const qrt_plan *plan, size_t thr
     for (size_t i = 0; i < plan->symbol_count; i++)
         context->symbols[i] = plan->symbols[i].min;
     return qrt_binding_init(&context->binding, plan, features, machine, error) &&
-           rebind(context, error);
+           rebind(context, error) &&
+           qrt_pool_start(&context->staffing.pool, (size_t)machine.threads, error);
 }
 
 qrt_context *qrt_context_create_for(const qrt_plan *plan, size_t threads, unsigned features,
@@ -105,13 +121,15 @@ void qrt_context_destroy(qrt_context *context) {
     if (!context)
         return;
     qrt_binding_release(&context->binding);
-    qrt_system_unmap(&context->memory);
-    free(context->team);
-    free(context->symbols);
-    free(context->candidate);
-    free(context->offsets);
-    free(context->addresses);
-    free(context);
+    replace_memory(context, (struct mapping){0});
+    qrt_pool_stop(&context->staffing.pool);
+    qrt_release(context->staffing.cpus);
+    qrt_release(context->team);
+    qrt_release(context->symbols);
+    qrt_release(context->candidate);
+    qrt_release(context->offsets);
+    qrt_release(context->addresses);
+    qrt_release(context);
 }
 
 /* The symbol that an axis is, or NULL for a constant or an expression. */
@@ -226,6 +244,21 @@ bool qrt_context_reserve(qrt_context *context, qrt_error *error) {
         return rebind(context, error);
     (void)rebind(context, NULL);
     return qrt_with_context(error, "reserving for the largest shapes (--dim can lower them)");
+}
+
+size_t qrt_context_arena_bytes(const qrt_context *context) {
+    return memory_bytes(context, context->scratch_stride);
+}
+
+bool qrt_context_use_arena(qrt_context *context, void *memory, size_t size, qrt_error *error) {
+    if (!memory || (uintptr_t)memory % CACHE_LINE != 0)
+        return qrt_fail(error, "the caller's arena should be at a multiple of %d, but is at %p",
+                        CACHE_LINE, memory);
+    if (!check_arena_size(size, qrt_context_arena_bytes(context), error))
+        return false;
+    replace_memory(context, (struct mapping){memory, size});
+    context->borrowed = true;
+    return true;
 }
 
 qrt_shape qrt_context_output_shape(const qrt_context *context, size_t index) {

@@ -3,8 +3,9 @@
 #define QRT_RUNTIME_CONTEXT_H
 
 #include "runtime/binding.h"
+#include "runtime/team.h"
 
-/* Called on the thread of qrt_run after each step that computes, while its operands are intact. */
+/* Called on the leading thread after each step that computes, while its operands are intact. */
 struct step_observer {
     void (*after_step)(void *user, size_t step, int64_t nanoseconds);
     void *user;
@@ -15,12 +16,16 @@ struct qrt_context {
     const char *isa;
     struct step_observer observer; /* Optional: set it between runs. */
     struct team *team;
+    struct staffing staffing;
+    qrt_cancel_callback *cancelled; /* Optional. */
+    void *cancel_user;
 
     int64_t *symbols;   /* As the inputs' shapes have set them. */
     int64_t *candidate; /* The same, for a binding that may yet fail. */
     bool bound, reserved, has_run;
 
     struct mapping memory; /* The arena, then each worker's scratch. */
+    bool borrowed;         /* That memory is the caller's. */
     int64_t arena_bytes;
     int64_t scratch_stride;
     int64_t *offsets; /* For each buffer: a temporary's place in the arena. */

@@ -91,6 +91,16 @@ unsigned qrt_cpu_features(void) {
     return features & ~known;
 }
 
+uint32_t qrt_cpu_model(void) {
+#if defined(__x86_64__)
+    return cpuid(1, 0).eax & ~0xFU; /* Family and model, without the stepping. */
+#elif defined(__aarch64__)
+    return qrt_system_arm_model();
+#else
+    return 0;
+#endif
+}
+
 static bool can_run(const struct kernel_path *path, unsigned features) {
     return (path->features & ~features) == 0;
 }

@@ -8,6 +8,9 @@
 /* The set of enum cpu_feature that both the CPU and the operating system support. */
 unsigned qrt_cpu_features(void);
 
+/* A number that differs between designs of CPU, or 0 if there is none to be had. */
+uint32_t qrt_cpu_model(void);
+
 /* Narrows `available` to the features of the path that QRT_ISA would call `isa`. NULL or "" keeps
  * them all. A name that is unknown, or that needs more than is available, is an error. */
 bool qrt_isa_features(const char *isa, unsigned available, unsigned *features, qrt_error *error);

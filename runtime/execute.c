@@ -1,6 +1,5 @@
 /* The executor: walks a bound context's steps, on the thread that leads its team. */
 #include "runtime/context.h"
-#include "runtime/team.h"
 
 #include <inttypes.h>
 
@@ -109,6 +108,9 @@ static bool run_step(qrt_context *context, size_t index, size_t end, qrt_error *
 static bool run_block(qrt_context *context, size_t begin, size_t end, qrt_error *error) {
     for (size_t index = begin, next = 0; index < end; index = next) {
         next = index + 1 + context->binding.plan->steps[index].nested;
+        if (context->cancelled && context->cancelled(context->cancel_user))
+            return qrt_fail_as(error, QRT_CANCELLED, "the run was cancelled before step %zu",
+                               index);
         if (!ready_step(context, index, error) || !run_step(context, index, next, error))
             return false;
     }
@@ -158,7 +160,7 @@ bool qrt_run(qrt_context *context, const void *const *inputs, void *const *outpu
     if (!attach_buffers(context, inputs, outputs, error) || !qrt_binding_restart(binding, error))
         return false;
     struct run run = {context, error, false};
-    qrt_team_gather(context->team, binding->task_count > 1, lead, &run);
+    qrt_team_gather(context->team, &context->staffing, binding->task_count > 1, lead, &run);
     context->has_run = run.succeeded;
     return run.succeeded;
 }

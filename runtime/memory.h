@@ -1,20 +1,22 @@
-/* The runtime's small allocations. Arenas and derived weights are mappings instead. */
+/* The runtime's memory, which comes from the host's allocator if it has set one. */
 #ifndef QRT_RUNTIME_MEMORY_H
 #define QRT_RUNTIME_MEMORY_H
 
 #include "kernels/common.h"
+#include "runtime/system.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Zeroed, on cache lines of its own, and NULL only when memory has run out. Release with free. */
-static inline void *allocate_lines(size_t count, size_t size) {
-    size_t bytes = (count * size / CACHE_LINE + 1) * CACHE_LINE;
-    void *memory = aligned_alloc(CACHE_LINE, bytes);
-    return memory ? memset(memory, 0, bytes) : NULL;
-}
+/* Zeroed, on cache lines of its own, and NULL only when memory has run out. */
+void *qrt_allocate(size_t count, size_t size);
+void qrt_release(void *memory);
 
 /* Points `array` at `count` new elements, and is true unless that failed. */
-#define ALLOCATE(array, count) (((array) = allocate_lines(count, sizeof *(array))) != NULL)
+#define ALLOCATE(array, count) (((array) = qrt_allocate(count, sizeof *(array))) != NULL)
+
+/* For arenas and derived weights: 64-byte aligned, untouched, and holding anything. */
+bool qrt_allocate_large(size_t size, struct mapping *memory, qrt_error *error);
+void qrt_release_large(struct mapping *memory);
 
 #endif

@@ -76,7 +76,7 @@ static bool limit_dims(qrt_plan *plan) {
     for (size_t i = 0; i < plan->symbol_count; i++)
         symbols[i] = (struct dim_range){plan->symbols[i].min, plan->symbols[i].max};
     qrt_dims_limit(plan->dims, (uint32_t)plan->dim_count, symbols, plan->dim_ranges);
-    free(symbols);
+    qrt_release(symbols);
     return true;
 }
 
@@ -174,14 +174,15 @@ qrt_plan *qrt_plan_open(const char *path, qrt_error *error) {
 void qrt_plan_close(qrt_plan *plan) {
     if (!plan)
         return;
-    free(plan->inputs);
-    free(plan->outputs);
-    free(plan->dim_ranges);
-    free(plan->set_by_step);
-    free(plan->notes);
-    qrt_system_unmap(&plan->prepared);
+    qrt_release(plan->inputs);
+    qrt_release(plan->outputs);
+    qrt_release(plan->dim_ranges);
+    qrt_release(plan->set_by_step);
+    qrt_release(plan->notes);
+    qrt_release(plan->choices);
+    qrt_release_large(&plan->prepared);
     qrt_system_unmap(&plan->file);
-    free(plan);
+    qrt_release(plan);
 }
 
 size_t qrt_plan_input_count(const qrt_plan *plan) {

@@ -2,6 +2,7 @@
 #ifndef QRT_RUNTIME_PLAN_H
 #define QRT_RUNTIME_PLAN_H
 
+#include "runtime/choices.h"
 #include "runtime/format.h"
 #include "runtime/system.h"
 
@@ -18,6 +19,7 @@ struct step_notes {
 };
 
 struct qrt_plan {
+    const struct plan_header *header;
     size_t size; /* Of the file. */
     const char *options;
 
@@ -33,7 +35,9 @@ struct qrt_plan {
     struct dim_range *dim_ranges; /* While each symbol is within its bounds. */
     bool *set_by_step;            /* For each symbol: whether the data decides it. */
     struct step_notes *notes;     /* For each step. */
+    struct step_choice *choices;  /* For each step, or NULL. */
 
+    const char *prepared_start;
     size_t prepared_bytes;
     unsigned prepared_features; /* Only contexts with these use the derived weights. */
     struct mapping prepared, file;

@@ -23,7 +23,7 @@ static size_t gather_offers(const struct binding *binding, struct offer *offers)
     size_t count = 0;
     for (size_t i = 0; i < binding->plan->step_count; i++) {
         const struct bound_step *bound = &binding->steps[i];
-        if (!bound->kind->offer || !binding->plan->notes[i].settled)
+        if (!bound->kind->offer || !binding->plan->notes[i].settled || bound->direct)
             continue;
         struct derived_weights derived = bound->kind->offer(&bound->step);
         if (derived.bytes > 0 && derived.saved_cycles > 0)
@@ -46,12 +46,13 @@ static bool take_offers(qrt_plan *plan, const struct binding *binding, struct of
             offers[taken++] = offers[i];
         }
     }
-    if (taken > 0 && !qrt_system_map_memory(bytes, &plan->prepared, error))
+    if (taken > 0 && !qrt_allocate_large(bytes, &plan->prepared, error))
         return qrt_with_context(error, "preparing derived weights");
+    plan->prepared_start = plan->prepared.data;
     for (size_t i = 0; i < taken; i++) {
         const struct bound_step *bound = &binding->steps[offers[i].step];
         char *memory = (char *)plan->prepared.data + plan->prepared_bytes;
-        bound->kind->prepare(&bound->step, memory);
+        bound->kind->prepare(&bound->step, memset(memory, 0, offers[i].bytes));
         plan->notes[offers[i].step].prepared = memory;
         plan->prepared_bytes += offers[i].bytes;
     }
@@ -73,7 +74,7 @@ bool qrt_plan_prepare_for(qrt_plan *plan, unsigned features, size_t budget, qrt_
                 take_offers(plan, &binding, offers, budget, error);
     float_mode_leave(&host);
     qrt_binding_release(&binding);
-    free(offers);
+    qrt_release(offers);
     return done;
 }
 

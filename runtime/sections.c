@@ -95,6 +95,7 @@ static bool read_directory(qrt_plan *plan, const void *bytes, qrt_error *error) 
 }
 
 bool qrt_plan_find_sections(qrt_plan *plan, const void *bytes, size_t size, qrt_error *error) {
+    plan->header = bytes;
     plan->size = size;
     return check_header(bytes, size, error) &&
            (read_directory(plan, bytes, error) || qrt_with_context(error, "it is not valid"));

@@ -2,7 +2,6 @@
 
 #include "runtime/float_mode.h"
 #include "runtime/memory.h"
-#include "runtime/pool.h"
 #include "runtime/system.h"
 
 #include <stdatomic.h>
@@ -21,6 +20,7 @@ struct team {
     size_t size, active;
     void (*lead)(void *);
     void *argument;
+    const int *cpus;
     atomic_bool dismissed;
     /* Only a worker that has taken a task reads the job, which cannot change until it reports. */
     _Alignas(CACHE_LINE) struct job job;
@@ -29,7 +29,7 @@ struct team {
 };
 
 struct team *qrt_team_create(size_t workers) {
-    struct team *team = allocate_lines(1, sizeof *team + workers * sizeof(struct share));
+    struct team *team = qrt_allocate(1, sizeof *team + workers * sizeof(struct share));
     if (team)
         team->size = workers;
     return team;
@@ -121,10 +121,24 @@ static void serve(void *argument, size_t worker) {
     float_mode_leave(&host);
 }
 
-void qrt_team_gather(struct team *team, bool helpers, void (*lead)(void *), void *argument) {
+/* The thread may be the host's, so it gets its own CPUs back. */
+static void serve_pinned(void *argument, size_t worker) {
+    int cpu = ((const struct team *)argument)->cpus[worker];
+    struct cpu_set own;
+    struct cpu_set one = {0};
+    one.words[cpu / 64] = (uint64_t)1 << cpu % 64;
+    bool pinned = qrt_system_get_cpus(&own) && qrt_system_set_cpus(&one);
+    serve(argument, worker);
+    if (pinned)
+        (void)qrt_system_set_cpus(&own);
+}
+
+void qrt_team_gather(struct team *team, const struct staffing *staffing, bool helpers,
+                     void (*lead)(void *), void *argument) {
     team->lead = lead;
     team->argument = argument;
+    team->cpus = staffing->cpus;
     team->active = helpers ? team->size : 1;
     atomic_store_explicit(&team->dismissed, false, memory_order_relaxed);
-    qrt_pool_run(team->active, serve, team);
+    qrt_pool_run(&staffing->pool, team->active, team->cpus ? serve_pinned : serve, team);
 }

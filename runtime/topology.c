@@ -1,6 +1,7 @@
 /* Starting hwloc takes longer than opening a large plan, so it is asked only to count cores. */
 #include "runtime/topology.h"
 
+#include "runtime/quota.h"
 #include "runtime/system.h"
 
 #include <pthread.h>
@@ -61,5 +62,5 @@ struct machine qrt_machine_with_threads(unsigned features, int64_t threads) {
 }
 
 struct machine qrt_this_machine(unsigned features) {
-    return qrt_machine_with_threads(features, usable_cores());
+    return qrt_machine_with_threads(features, min_i64(usable_cores(), qrt_cpu_quota("")));
 }

@@ -57,6 +57,14 @@ typedef struct qrt_port {
     qrt_shape image;    /* Of one sample from qrt_plan_preprocess; rank 0 if it takes no images. */
 } qrt_port;
 
+/* Takes libqrt's memory from the host from now on, or with NULL from the system again. Call it
+ * while no plan is open. `allocate` returns 64-byte aligned memory or NULL; `release` may be NULL.
+ * Both are called on the threads that call qrt, and never during a run. */
+typedef void *qrt_allocate_callback(void *user, size_t size);
+typedef void qrt_release_callback(void *user, void *memory);
+QRT_API void qrt_use_allocator(qrt_allocate_callback *allocate, qrt_release_callback *release,
+                               void *user);
+
 /* Plans: immutable, and shared between threads. */
 
 typedef struct qrt_plan qrt_plan;
@@ -67,9 +75,19 @@ QRT_API qrt_plan *qrt_plan_open(const char *path, qrt_error *error);
 /* Uses `bytes` in place: they must be 64-byte aligned, and outlive the plan. */
 QRT_API qrt_plan *qrt_plan_from_memory(const void *bytes, size_t size, qrt_error *error);
 
+/* Adopts the kernels that qbench's tuning run chose for this plan on this kind of CPU. The outputs
+ * do not change. Call it before the plan is prepared or has any context. After a failure the plan
+ * is as it was. */
+QRT_API bool qrt_plan_load_tuning(qrt_plan *plan, const char *path, qrt_error *error);
+
 /* Builds derived weights that make some layers faster, using at most `budget` bytes. The outputs
  * do not change. Call it once, before the plan has any context. */
 QRT_API bool qrt_plan_prepare(qrt_plan *plan, size_t budget, qrt_error *error);
+
+#define QRT_THIS_NODE (-1) /* The NUMA node of the calling thread. */
+
+/* An independent copy of a plan, with its tuning and derived weights, in a NUMA node's memory. */
+QRT_API qrt_plan *qrt_plan_replicate(const qrt_plan *plan, int node, qrt_error *error);
 
 QRT_API void qrt_plan_close(qrt_plan *plan);
 
@@ -106,9 +124,9 @@ QRT_API bool qrt_plan_preprocess(const qrt_plan *plan, size_t input, const qrt_i
 
 typedef struct qrt_context qrt_context;
 
-/* `threads` = 0 asks for one per core that the process may use. The context starts out bound to
- * each input's smallest shape. The environment variable QRT_ISA selects the kernels; without it,
- * the fastest that the CPU has. */
+/* `threads` = 0 asks for one per core that the process may use, within its cgroup's CPU limit.
+ * The context starts out bound to each input's smallest shape. The environment variable QRT_ISA
+ * selects the kernels; without it, the fastest that the CPU has. */
 QRT_API qrt_context *qrt_context_create(const qrt_plan *plan, size_t threads, qrt_error *error);
 
 QRT_API void qrt_context_destroy(qrt_context *context);
@@ -129,6 +147,38 @@ QRT_API const char *qrt_context_isa(const qrt_context *context);
 /* Runs the plan on the caller's buffers, one for each input and output. Allocates nothing. */
 QRT_API bool qrt_run(qrt_context *context, const void *const *inputs, void *const *outputs,
                      qrt_error *error);
+
+/* Fitting a context to its host. Each of these is optional, and changes no output. */
+
+/* How many threads a run uses, the caller's included. */
+QRT_API size_t qrt_context_threads(const qrt_context *context);
+
+/* The working memory that the context needs: for the largest shapes once it has reserved. */
+QRT_API size_t qrt_context_arena_bytes(const qrt_context *context);
+
+/* Works in `memory`, which is 64-byte aligned, and releases the context's own. Binding then fails
+ * if it needs more than `size` bytes. The memory holds nothing between runs, so contexts that never
+ * run at once may share it. */
+QRT_API bool qrt_context_use_arena(qrt_context *context, void *memory, size_t size,
+                                   qrt_error *error);
+
+/* Runs on the host's threads, or with NULL on qrt's again. The callback is a parallel for: it calls
+ * `work(argument, index)` once for each index below `count`, on any threads and in any order, and
+ * returns when all those calls have. A busy pool may make them one after another. */
+typedef void qrt_work(void *argument, size_t index);
+typedef void qrt_pool_callback(void *user, size_t count, qrt_work *work, void *argument);
+QRT_API void qrt_context_use_pool(qrt_context *context, qrt_pool_callback *callback, void *user);
+
+/* Keeps each thread of a run on one CPU until that run ends. `cpus` has a number for each thread,
+ * from among the CPUs that the calling thread may use; NULL takes the first of those, core by core.
+ */
+QRT_API bool qrt_context_pin(qrt_context *context, const int *cpus, qrt_error *error);
+
+/* Asks before each step of a run, on one of its threads. If the callback returns true, the run
+ * fails with QRT_CANCELLED, and the context can run again. NULL stops asking. */
+typedef bool qrt_cancel_callback(void *user);
+QRT_API void qrt_context_cancel_when(qrt_context *context, qrt_cancel_callback *callback,
+                                     void *user);
 
 /* The size of a dense tensor. */
 QRT_API size_t qrt_tensor_bytes(qrt_type type, const qrt_shape *shape);
