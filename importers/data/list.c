@@ -258,7 +258,7 @@ bool qrt_list_labels(const struct source *source, struct lines lines, struct nam
     if (list.unlabelled_line)
         return qrt_fail(error, "it names files, but no labels for them");
     *labels = list.labelled_line ? qrt_name_map_create(source->region) : NULL;
-    for (size_t i = 0; i < list.labels.count; i++)
+    for (size_t i = 0; i < list.files.count; i++)
         qrt_name_map_set(*labels, list.files.items[i], (void *)list.labels.items[i]);
     return true;
 }

@@ -64,7 +64,7 @@ static void leave_to_region(void *region, void *memory) {
 /* A feature's values: the bytes of its first string, or its numbers. */
 struct values {
     struct bytes bytes;
-    struct element element; /* Of no kind for a string. */
+    struct element element; /* All zeros for a string. */
 };
 
 static struct values values_of(const Qrt__Record__Feature *feature) {
@@ -95,9 +95,9 @@ static struct element element_of_string(const struct filling *filling, const qrt
 static bool fill_from_feature(struct filling *filling, int input, struct values values,
                               qrt_error *error) {
     const qrt_port *port = &filling->request->signature.inputs[input];
-    if (!values.element.kind && qrt_is_image(values.bytes))
+    if (values.element.bytes == 0 && qrt_is_image(values.bytes))
         return qrt_fill_from_image(filling, input, values.bytes, error);
-    if (!values.element.kind)
+    if (values.element.bytes == 0)
         values.element = element_of_string(filling, port, values.bytes.size);
     int64_t count = (int64_t)values.bytes.size / values.element.bytes;
     struct stored array =
@@ -110,7 +110,7 @@ static bool fill_from_feature(struct filling *filling, int input, struct values 
 }
 
 static bool label_from_feature(struct filling *filling, struct values values, qrt_error *error) {
-    if (!values.element.kind || values.bytes.size == 0)
+    if (values.element.bytes == 0 || values.bytes.size == 0)
         return qrt_fail(error, "it holds no numbers; choose the labels with --label-feature");
     qrt_shape shape = {1, {(int64_t)values.bytes.size / values.element.bytes}};
     struct stored array = qrt_stored_dense(values.element, shape, values.bytes.data);

@@ -59,8 +59,7 @@ static void numbered_folders_with_gaps_are_class_numbers(const struct test *test
 static void class_names_match_folders(const struct test *test) {
     static const char *const files[] = {
         "dog\nZebra\ncat",
-        "\xEF\xBB\xBF"
-        "Dog \r\n\r\n\"zebra\"\r\ncat\r\n",
+        "\uFEFFDog \r\n\r\n\"zebra\"\r\ncat\r\n",
         "dog hound, cur\nzebra striped\ncat feline\n",
         "index,name\n0,dog\n1,Zebra\n2,cat\n",
         "label\ndog\nZebra\ncat\n",
@@ -130,8 +129,7 @@ static void lists_as_people_save_them(const struct test *test) {
     static const char *const lists[] = {
         "d/a.png 2\nd/my caf\xC3\xA9, 2.png   0\n",
         "./d/a.png, 2\n\"d/my caf\xC3\xA9, 2.png\", 0",
-        "\xEF\xBB\xBF"
-        "file;label\r\n\r\nd\\a.png;2\r\n;\r\nd\\my caf\xC3\xA9, 2.png;0\r\n",
+        "\uFEFFfile;label\r\n\r\nd\\a.png;2\r\n;\r\nd\\my caf\xC3\xA9, 2.png;0\r\n",
         "Test set\n\nclass\twidth\tfile\n2\t9\td/a.png\n0\t9\td/my caf\xE9, 2.png\n",
         ",path,label\r0,d/a.png,2.0\r1,\"d/my caf\xC3\xA9, 2.png\",0.0\r",
         "# made by hand\nd/a.png 2\n# d/b.png 1\n\"d/my caf\xC3\xA9, 2.png\" 0\n",

@@ -115,7 +115,7 @@ static void crops_where_torchvision_does(const struct test *test) {
     struct preprocess preprocess = stretch(224, 224, FILTER_BILINEAR);
     preprocess.fit = FIT_SHORT_SIDE;
     preprocess.resize[0] = 256;
-    qrt_transform transform;
+    qrt_transform transform = {0};
     const uint8_t *crop = apply(test, preprocess, image, QRT_U8, &transform);
     for (size_t y = 0; y < 224; y++)
         assert_memory_equal(crop + y * 224 * 3, whole + ((y + 16) * 341 + 58) * 3, 224 * 3);
@@ -130,7 +130,7 @@ static void letterbox_fills_around_the_image(const struct test *test) {
                                     .fill = 114,
                                     .scale = 1,
                                     .deviation = {1}};
-    qrt_transform transform;
+    qrt_transform transform = {0};
     const uint8_t *sample =
         apply(test, preprocess, (qrt_image){(const uint8_t[]){7}, 1, 1, 1, 1}, QRT_U8, &transform);
     assert_memory_equal(sample, ((uint8_t[]){114, 114, 7, 7, 7, 7, 114, 114}), 8);
