@@ -23,6 +23,16 @@ static bool infer(struct graph *graph, struct node *node, qrt_error *error) {
     return qrt_infer_output(node, &shape);
 }
 
+static bool accepts(const struct node *node, const int64_t *dims) {
+    const struct shape *left = &node->inputs[0]->shape, *right = &node->inputs[1]->shape;
+    for (int axis = 0; axis < left->rank; axis++) {
+        dim_id a = left->dims[axis], b = right->dims[axis];
+        if (a != DIM_ONE && b != DIM_ONE && dims[a] != dims[b])
+            return false;
+    }
+    return true;
+}
+
 static inline float apply(enum binary_function function, float left, float right) {
     switch (function) {
     case BINARY_ADD:
@@ -118,6 +128,7 @@ const struct op qrt_op_binary = {
     .infer = infer,
     .evaluate = evaluate,
     .lower = lower,
+    .accepts = accepts,
     .permute = qrt_permute_nothing,
     .epilogue_parts = epilogue_parts,
 };

@@ -26,14 +26,23 @@ static bool infer(struct graph *graph, struct node *node, qrt_error *error) {
     return qrt_infer_output(node, &shape);
 }
 
+static bool accepts(const struct node *node, const int64_t *dims) {
+    int along = ((const struct axis_attributes *)node->attributes)->axis;
+    const struct shape *whole = &node->outputs[0]->shape;
+    for (int i = 0; i < node->input_count; i++)
+        for (int axis = 0; axis < whole->rank; axis++)
+            if (axis != along && dims[node->inputs[i]->shape.dims[axis]] != dims[whole->dims[axis]])
+                return false;
+    return true;
+}
+
 static void evaluate(const struct evaluation *evaluation) {
     int along = ((const struct axis_attributes *)evaluation->node->attributes)->axis;
     const struct tensor whole = qrt_array_tensor(evaluation->outputs);
     struct tensor target = whole;
     for (int i = 0; i < evaluation->node->input_count; i++) {
         const struct tensor part = qrt_array_tensor(&evaluation->inputs[i]);
-        for (int axis = 0; axis < whole.rank; axis++)
-            target.shape[axis] = min_i64(part.shape[axis], whole.shape[axis]);
+        target.shape[along] = part.shape[along];
         qrt_tensor_copy(&target, &part);
         target.data = (char *)target.data +
                       part.shape[along] * whole.strides[along] * qrt_type_bytes(whole.type);
@@ -98,6 +107,7 @@ const struct op qrt_op_concat = {
     .infer = infer,
     .evaluate = evaluate,
     .lower = lower,
+    .accepts = accepts,
     .permute = qrt_permute_axis,
     .takes_channel_scales = has_fixed_channels,
     .place = place,

@@ -34,6 +34,20 @@ static bool read_symbols(const struct graph *graph, const struct value *input,
     return true;
 }
 
+static bool refuse_sizes(const struct graph *graph, const struct node *node, const int64_t *dims,
+                         qrt_error *error) {
+    const char *inputs = "";
+    for (int i = 0; i < node->input_count; i++) {
+        qrt_shape shape = qrt_shape_evaluate(&node->inputs[i]->shape, dims);
+        inputs = qrt_format(graph->region, "%s%s%s", inputs, i ? " and " : "",
+                            qrt_shape_text((int)shape.rank, shape.dims).text);
+    }
+    qrt_shape output = qrt_shape_evaluate(&node->outputs[0]->shape, dims);
+    return qrt_fail(
+        error, "the model does not take inputs of this size: %s node '%s' cannot make %s from %s",
+        node->op->name, node->name, qrt_shape_text((int)output.rank, output.dims).text, inputs);
+}
+
 static bool check_sizes(const struct graph *graph, const struct array *inputs, const int64_t *dims,
                         qrt_error *error) {
     if (!dims)
@@ -49,6 +63,8 @@ static bool check_sizes(const struct graph *graph, const struct array *inputs, c
             if (shape.dims[axis] < 0)
                 return qrt_fail(error, "the inputs are too small for node '%s', which would be %s",
                                 node->name, qrt_shape_text((int)shape.rank, shape.dims).text);
+        if (node->op->accepts && !node->op->accepts(node, dims))
+            return refuse_sizes(graph, node, dims, error);
     }
     return true;
 }

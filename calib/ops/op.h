@@ -68,6 +68,9 @@ struct op {
 
     /* All below is optional. */
 
+    /* Where `infer` cannot tell for all sizes that the shapes fit: whether they do for these. */
+    bool (*accepts)(const struct node *node, const int64_t *dims);
+
     /* For an op that maps each element of its one input alone. */
     float (*scalar)(const struct node *node, float x);
 

@@ -5,24 +5,31 @@
 #include <inttypes.h>
 #include <string.h>
 
+static dim_id element_count(struct dim_table *dims, const struct shape *shape) {
+    return qrt_dim_product(dims, shape->dims, shape->rank);
+}
+
+/* Counts that vary may be equal for some inputs only. Binding checks those. */
 static bool infer_reshape(struct graph *graph, struct node *node, qrt_error *error) {
     const struct shape *shape = node->attributes;
     const struct shape *input = &node->inputs[0]->shape;
-    struct dim_table *dims = graph->dims;
-    /* Equal products of symbols need not be one expression, but they have the same bounds. */
-    struct dim_range before = qrt_dim_bounds(dims, qrt_dim_product(dims, input->dims, input->rank));
-    struct dim_range after = qrt_dim_bounds(dims, qrt_dim_product(dims, shape->dims, shape->rank));
-    if (before.min < after.min || before.max > after.max)
+    struct dim_range before = qrt_dim_bounds(graph->dims, element_count(graph->dims, input));
+    struct dim_range after = qrt_dim_bounds(graph->dims, element_count(graph->dims, shape));
+    if (before.max < after.min || after.max < before.min)
         return qrt_fail(error, "cannot reshape %s to %s", qrt_shape_name(graph, input),
                         qrt_shape_name(graph, shape));
     return qrt_infer_output(node, shape);
 }
 
+static bool accepts_reshape(const struct node *node, const int64_t *dims) {
+    qrt_shape input = qrt_shape_evaluate(&node->inputs[0]->shape, dims);
+    qrt_shape output = qrt_shape_evaluate(&node->outputs[0]->shape, dims);
+    return qrt_tensor_bytes(QRT_U8, &input) == qrt_tensor_bytes(QRT_U8, &output);
+}
+
 static void evaluate_reshape(const struct evaluation *evaluation) {
-    int64_t count =
-        min_i64(qrt_array_elements(evaluation->inputs), qrt_array_elements(evaluation->outputs));
-    memmove(evaluation->outputs->data, evaluation->inputs->data,
-            (size_t)(count * qrt_type_bytes(evaluation->inputs->type)));
+    const struct array *input = evaluation->inputs;
+    memmove(evaluation->outputs->data, input->data, qrt_tensor_bytes(input->type, &input->shape));
 }
 
 static bool keeps_channel_count(const struct graph *graph, const struct node *node) {
@@ -33,6 +40,14 @@ static bool keeps_channel_count(const struct graph *graph, const struct node *no
 static bool lower_reshape(struct lowering *lowering, const struct node *node, qrt_error *error) {
     (void)error;
     struct view input = qrt_read(lowering, node->inputs[0]);
+    struct shape before = {1, {element_count(lowering->dims, &input.shape)}};
+    struct shape after = {1, {element_count(lowering->dims, node->attributes)}};
+    if (!qrt_shapes_equal(&before, &after)) {
+        /* A view would take a wrong count silently, and a copy refuses it. */
+        struct view checked = qrt_writer_temporary(lowering->writer, input.type, after);
+        EMIT(lowering, STEP_COPY, NULL, checked, qrt_as_shape(lowering, input, &before));
+        input = checked;
+    }
     qrt_alias(lowering, node->outputs[0], qrt_as_shape(lowering, input, node->attributes));
     return true;
 }
@@ -44,6 +59,7 @@ const struct op qrt_op_reshape = {
     .infer = infer_reshape,
     .evaluate = evaluate_reshape,
     .lower = lower_reshape,
+    .accepts = accepts_reshape,
     .takes_channel_scales = keeps_channel_count,
 };
 
@@ -116,6 +132,18 @@ static bool infer_slice(struct graph *graph, struct node *node, qrt_error *error
     return qrt_infer_output(node, &shape);
 }
 
+static bool accepts_slice(const struct node *node, const int64_t *dims) {
+    const struct slice_attributes *slice = node->attributes;
+    const struct shape *input = &node->inputs[0]->shape;
+    for (int axis = 0; axis < input->rank; axis++) {
+        int64_t start = dims[slice->start[axis]], size = dims[slice->size[axis]];
+        if (size > 0 &&
+            (start < 0 || start + (size - 1) * slice->step[axis] >= dims[input->dims[axis]]))
+            return false;
+    }
+    return true;
+}
+
 static void evaluate_slice(const struct evaluation *evaluation) {
     const struct slice_attributes *slice = evaluation->node->attributes;
     const struct tensor output = qrt_array_tensor(evaluation->outputs);
@@ -158,6 +186,7 @@ const struct op qrt_op_slice = {
     .infer = infer_slice,
     .evaluate = evaluate_slice,
     .lower = lower_slice,
+    .accepts = accepts_slice,
     .permute = permute_slice,
     .takes_channel_scales = keeps_channel_count,
 };

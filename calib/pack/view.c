@@ -20,9 +20,10 @@ struct view qrt_view_window(struct dim_table *dims, struct view view, const dim_
 
 struct view qrt_view_broadcast(struct view view, const struct shape *shape) {
     for (int axis = 0; axis < shape->rank; axis++)
-        if (view.shape.dims[axis] == DIM_ONE && shape->dims[axis] != DIM_ONE)
+        if (view.shape.dims[axis] == DIM_ONE && shape->dims[axis] != DIM_ONE) {
+            view.shape.dims[axis] = shape->dims[axis];
             view.strides[axis] = DIM_ZERO;
-    view.shape = *shape;
+        }
     return view;
 }
 
