@@ -156,8 +156,8 @@ bool qrt_arena_lay_out(const qrt_plan *plan, const int64_t *bytes, int64_t *offs
         place_tenants(&layout, offsets);
         *arena_bytes = layout.top;
     }
-    qrt_release(layout.tenants);
-    qrt_release(layout.places);
-    qrt_release(layout.tree);
+    qrt_release_small(layout.tenants);
+    qrt_release_small(layout.places);
+    qrt_release_small(layout.tree);
     return allocated || qrt_fail(error, "out of memory for %zu buffers", plan->buffer_count);
 }

@@ -72,16 +72,16 @@ bool qrt_binding_init(struct binding *binding, const qrt_plan *plan, unsigned fe
 }
 
 void qrt_binding_release(struct binding *binding) {
-    qrt_release(binding->tuned);
-    qrt_release(binding->symbols);
-    qrt_release(binding->symbol_ranges);
-    qrt_release(binding->dims);
-    qrt_release(binding->dim_ranges);
-    qrt_release(binding->buffer_bytes);
-    qrt_release(binding->tensors);
-    qrt_release(binding->view_starts);
-    qrt_release(binding->steps);
-    qrt_release(binding->states);
+    qrt_release_small(binding->tuned);
+    qrt_release_small(binding->symbols);
+    qrt_release_small(binding->symbol_ranges);
+    qrt_release_small(binding->dims);
+    qrt_release_small(binding->dim_ranges);
+    qrt_release_small(binding->buffer_bytes);
+    qrt_release_small(binding->tensors);
+    qrt_release_small(binding->view_starts);
+    qrt_release_small(binding->steps);
+    qrt_release_small(binding->states);
 }
 
 static bool evaluate_dims(struct binding *binding, qrt_error *error) {

@@ -123,13 +123,13 @@ void qrt_context_destroy(qrt_context *context) {
     qrt_binding_release(&context->binding);
     replace_memory(context, (struct mapping){0});
     qrt_pool_stop(&context->staffing.pool);
-    qrt_release(context->staffing.cpus);
-    qrt_release(context->team);
-    qrt_release(context->symbols);
-    qrt_release(context->candidate);
-    qrt_release(context->offsets);
-    qrt_release(context->addresses);
-    qrt_release(context);
+    qrt_release_small(context->staffing.cpus);
+    qrt_release_small(context->team);
+    qrt_release_small(context->symbols);
+    qrt_release_small(context->candidate);
+    qrt_release_small(context->offsets);
+    qrt_release_small(context->addresses);
+    qrt_release_small(context);
 }
 
 /* The symbol that an axis is, or NULL for a constant or an expression. */

@@ -51,7 +51,7 @@ static void wake_members(struct crew *crew) {
 }
 
 struct crew *qrt_crew_create(size_t workers) {
-    struct crew *crew = qrt_allocate(1, sizeof *crew + workers * sizeof(struct member));
+    struct crew *crew = qrt_allocate_small(1, sizeof *crew + workers * sizeof(struct member));
     for (; crew && crew->size + 1 < workers; crew->size++) {
         struct member *member = &crew->members[crew->size];
         *member = (struct member){.crew = crew, .worker = crew->size + 1};
@@ -68,7 +68,7 @@ void qrt_crew_destroy(struct crew *crew) {
     wake_members(crew);
     for (size_t i = 0; i < crew->size; i++)
         qrt_system_join_thread(&crew->members[i].thread);
-    qrt_release(crew);
+    qrt_release_small(crew);
 }
 
 void qrt_crew_run(struct crew *crew, qrt_work *serve, void *argument) {

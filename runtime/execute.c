@@ -40,9 +40,10 @@ static bool compute(qrt_context *context, size_t index, qrt_error *error) {
         return qrt_with_step(error, context->binding.plan, index);
     }
     int64_t start = observer->after_step ? qrt_system_now() : 0;
-    qrt_team_run(context->team, (struct job){bound->kind->run, &bound->step,
-                                             (char *)context->memory.data + context->arena_bytes,
-                                             context->scratch_stride});
+    qrt_team_run(context->team,
+                 (struct team_job){bound->kind->run, &bound->step,
+                                   (char *)context->memory.data + context->arena_bytes,
+                                   context->scratch_stride});
     if (observer->after_step)
         observer->after_step(observer->user, index, qrt_system_now() - start);
     return true;

@@ -50,7 +50,7 @@ bool qrt_context_pin(qrt_context *context, const int *cpus, qrt_error *error) {
         return qrt_fail(error, "out of memory for a list of %zu CPUs", count);
     bool valid = cpus ? copy_cpus(&allowed, own, cpus, count, error)
                       : choose_cpus(&allowed, own, count, error);
-    qrt_release(valid ? context->staffing.cpus : own);
+    qrt_release_small(valid ? context->staffing.cpus : own);
     if (valid)
         context->staffing.cpus = own;
     return valid;

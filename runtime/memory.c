@@ -18,14 +18,14 @@ static size_t whole_lines(size_t bytes) {
     return (bytes / CACHE_LINE + 1) * CACHE_LINE;
 }
 
-void *qrt_allocate(size_t count, size_t size) {
+void *qrt_allocate_small(size_t count, size_t size) {
     size_t bytes = whole_lines(count * size);
     void *memory =
         host.allocate ? host.allocate(host.user, bytes) : aligned_alloc(CACHE_LINE, bytes);
     return memory ? memset(memory, 0, bytes) : NULL;
 }
 
-void qrt_release(void *memory) {
+void qrt_release_small(void *memory) {
     if (!host.allocate)
         free(memory);
     else if (host.release && memory)
@@ -44,7 +44,7 @@ bool qrt_allocate_large(size_t size, struct mapping *memory, qrt_error *error) {
 
 void qrt_release_large(struct mapping *memory) {
     if (host.allocate)
-        qrt_release(memory->data);
+        qrt_release_small(memory->data);
     else
         qrt_system_unmap(memory);
     *memory = (struct mapping){0};

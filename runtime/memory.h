@@ -9,11 +9,11 @@
 #include <string.h>
 
 /* Zeroed, on cache lines of its own, and NULL only when memory has run out. */
-void *qrt_allocate(size_t count, size_t size);
-void qrt_release(void *memory);
+void *qrt_allocate_small(size_t count, size_t size);
+void qrt_release_small(void *memory);
 
 /* Points `array` at `count` new elements, and is true unless that failed. */
-#define ALLOCATE(array, count) (((array) = qrt_allocate(count, sizeof *(array))) != NULL)
+#define ALLOCATE(array, count) (((array) = qrt_allocate_small(count, sizeof *(array))) != NULL)
 
 /* For arenas and derived weights: 64-byte aligned, untouched, and holding anything. */
 bool qrt_allocate_large(size_t size, struct mapping *memory, qrt_error *error);

@@ -76,7 +76,7 @@ static bool limit_dims(qrt_plan *plan) {
     for (size_t i = 0; i < plan->symbol_count; i++)
         symbols[i] = (struct dim_range){plan->symbols[i].min, plan->symbols[i].max};
     qrt_dims_limit(plan->dims, (uint32_t)plan->dim_count, symbols, plan->dim_ranges);
-    qrt_release(symbols);
+    qrt_release_small(symbols);
     return true;
 }
 
@@ -174,15 +174,15 @@ qrt_plan *qrt_plan_open(const char *path, qrt_error *error) {
 void qrt_plan_close(qrt_plan *plan) {
     if (!plan)
         return;
-    qrt_release(plan->inputs);
-    qrt_release(plan->outputs);
-    qrt_release(plan->dim_ranges);
-    qrt_release(plan->set_by_step);
-    qrt_release(plan->notes);
-    qrt_release(plan->choices);
+    qrt_release_small(plan->inputs);
+    qrt_release_small(plan->outputs);
+    qrt_release_small(plan->dim_ranges);
+    qrt_release_small(plan->set_by_step);
+    qrt_release_small(plan->notes);
+    qrt_release_small(plan->choices);
     qrt_release_large(&plan->prepared);
     qrt_system_unmap(&plan->file);
-    qrt_release(plan);
+    qrt_release_small(plan);
 }
 
 size_t qrt_plan_input_count(const qrt_plan *plan) {

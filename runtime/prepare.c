@@ -74,7 +74,7 @@ bool qrt_plan_prepare_for(qrt_plan *plan, unsigned features, size_t budget, qrt_
                 take_offers(plan, &binding, offers, budget, error);
     float_mode_leave(&host);
     qrt_binding_release(&binding);
-    qrt_release(offers);
+    qrt_release_small(offers);
     return done;
 }
 

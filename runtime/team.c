@@ -23,13 +23,13 @@ struct team {
     const int *cpus;
     atomic_bool dismissed;
     /* Only a worker that has taken a task reads the job, which cannot change until it reports. */
-    _Alignas(CACHE_LINE) struct job job;
+    _Alignas(CACHE_LINE) struct team_job job;
     _Alignas(CACHE_LINE) _Atomic int64_t unfinished;
     struct share shares[];
 };
 
 struct team *qrt_team_create(size_t workers) {
-    struct team *team = qrt_allocate(1, sizeof *team + workers * sizeof(struct share));
+    struct team *team = qrt_allocate_small(1, sizeof *team + workers * sizeof(struct share));
     if (team)
         team->size = workers;
     return team;
@@ -70,14 +70,14 @@ static void work(struct team *team, size_t worker) {
     for (size_t distance = 0; distance < team->active; distance++) {
         struct share *share = &team->shares[(worker + distance) % team->active];
         for (int64_t task = 0; (task = take_task(share, distance == 0)) >= 0; finished++) {
-            const struct job *job = &team->job;
+            const struct team_job *job = &team->job;
             job->run(job->step, task, job->scratch + (int64_t)worker * job->scratch_stride);
         }
     }
     atomic_fetch_sub_explicit(&team->unfinished, finished, memory_order_release);
 }
 
-void qrt_team_run(struct team *team, struct job job) {
+void qrt_team_run(struct team *team, struct team_job job) {
     int64_t count = job.step->task_count;
     if (team->active == 1 || count <= 1) {
         for (int64_t task = 0; task < count; task++)

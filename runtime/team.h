@@ -13,7 +13,7 @@ enum { TEAM_MAX_WORKERS = 1024 };
 
 struct team;
 
-struct job {
+struct team_job {
     void (*run)(const struct step *step, int64_t task, void *scratch);
     const struct step *step;
     char *scratch; /* Worker 0's. */
@@ -35,6 +35,6 @@ void qrt_team_gather(struct team *team, const struct staffing *staffing, bool he
                      void (*lead)(void *), void *argument);
 
 /* Within `lead`: runs every task of a step, and returns when all have ended. */
-void qrt_team_run(struct team *team, struct job job);
+void qrt_team_run(struct team *team, struct team_job job);
 
 #endif
