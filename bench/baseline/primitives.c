@@ -40,6 +40,16 @@ static dnnl_status_t describe_resampling(dnnl_primitive_desc_t *description,
         description, onednn->engine, dnnl_forward_inference, algorithm, NULL, input, output, NULL);
 }
 
+static dnnl_status_t describe_matmul(dnnl_primitive_desc_t *description, dnnl_engine_t engine,
+                                     const struct onednn_convolution *c) {
+    return dnnl_matmul_primitive_desc_create(description, engine, c->input, c->weights, c->bias,
+                                             c->output, c->attributes);
+}
+
+static dnnl_status_t set_scales(dnnl_primitive_attr_t attributes, struct onednn_scales scales) {
+    return dnnl_primitive_attr_set_scales_mask(attributes, DNNL_ARG_WEIGHTS, scales.weight_axes);
+}
+
 #else
 
 static dnnl_status_t append_sum(dnnl_post_ops_t chain) {
@@ -92,6 +102,20 @@ static dnnl_status_t describe_resampling(dnnl_primitive_desc_t *description,
                                                              algorithm, NULL, input, output);
     return status ? status
                   : dnnl_primitive_desc_create(description, &operation, NULL, onednn->engine, NULL);
+}
+
+static dnnl_status_t describe_matmul(dnnl_primitive_desc_t *description, dnnl_engine_t engine,
+                                     const struct onednn_convolution *c) {
+    dnnl_matmul_desc_t operation;
+    dnnl_status_t status =
+        dnnl_matmul_desc_init(&operation, c->input, c->weights, c->bias, c->output);
+    return status
+               ? status
+               : dnnl_primitive_desc_create(description, &operation, c->attributes, engine, NULL);
+}
+
+static dnnl_status_t set_scales(dnnl_primitive_attr_t attributes, struct onednn_scales scales) {
+    return dnnl_primitive_attr_set_output_scales(attributes, scales.count, 1 << 1, scales.values);
 }
 
 #endif
@@ -152,4 +176,25 @@ dnnl_primitive_t qrt_onednn_resampling(struct onednn *onednn, dnnl_alg_kind_t al
     if (!onednn->status)
         onednn->status = describe_resampling(&description, onednn, algorithm, input, output);
     return qrt_onednn_primitive(onednn, description);
+}
+
+dnnl_primitive_t qrt_onednn_matmul(struct onednn *onednn,
+                                   const struct onednn_convolution *operands) {
+    dnnl_primitive_desc_t description = NULL;
+    if (!onednn->status)
+        onednn->status = describe_matmul(&description, onednn->engine, operands);
+    return qrt_onednn_primitive(onednn, description);
+}
+
+dnnl_exec_arg_t qrt_onednn_scale(struct onednn *onednn, dnnl_primitive_attr_t attributes,
+                                 struct onednn_scales scales) {
+    if (!onednn->status)
+        onednn->status = set_scales(attributes, scales);
+#if DNNL_VERSION_MAJOR >= 3
+    onednn_layout layout = qrt_onednn_layout(onednn, 1, &scales.count, dnnl_a);
+    return (dnnl_exec_arg_t){DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS,
+                             qrt_onednn_memory(onednn, layout, scales.values)};
+#else
+    return (dnnl_exec_arg_t){0};
+#endif
 }

@@ -28,4 +28,20 @@ dnnl_primitive_t qrt_onednn_concat(struct onednn *onednn, int axis, const onednn
 dnnl_primitive_t qrt_onednn_resampling(struct onednn *onednn, dnnl_alg_kind_t algorithm,
                                        onednn_layout input, onednn_layout output);
 
+/* A convolution's operands, of rank 2 and with no window. */
+dnnl_primitive_t qrt_onednn_matmul(struct onednn *onednn,
+                                   const struct onednn_convolution *operands);
+
+/* One for each output channel. */
+struct onednn_scales {
+    float *values;
+    dnnl_dim_t count;
+    int weight_axes; /* A set of the weights' axes that count output channels. */
+};
+
+/* Has int8 sums scaled. Returns the argument to run with, whose memory is NULL if none is needed.
+ */
+dnnl_exec_arg_t qrt_onednn_scale(struct onednn *onednn, dnnl_primitive_attr_t attributes,
+                                 struct onednn_scales scales);
+
 #endif

@@ -5,5 +5,6 @@
 #include "importers/api/job.h"
 
 job_body qrt_bench_plan;
+job_body qrt_bench_kernels; /* The job's path is the filter. */
 
 #endif

@@ -7,10 +7,29 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool run_plan(const char *path, const qrt_options *options, char **result,
-                     qrt_error *error) {
-    return qrt_job_run(qrt_bench_plan, path, options, result, error);
-}
+#define RUN(name)                                                                                  \
+    static bool run_##name(const char *path, const qrt_options *options, char **result,            \
+                           qrt_error *error) {                                                     \
+        return qrt_job_run(qrt_bench_##name, path, options, result, error);                        \
+    }
+RUN(plan)
+RUN(kernels)
+
+/* The last has no name, and takes whatever the others do not. */
+static const struct bench_command {
+    struct cli_command command;
+    unsigned shared; /* The commands of `qrt` whose options it has too. */
+    const struct extra_options *options;
+    const char *second;
+} commands[] = {
+    {{"kernels", "qbench kernels", "[FILTER]", "[--plan PLAN] [OPTION]...",
+      "Time single layers on each path, beside oneDNN and libxsmm.", run_kernels},
+     .options = &qrt_kernels_options},
+    {{NULL, "qbench", "PLAN", "[--baseline MODEL] [--data PATH] [OPTION]...",
+      "Time a plan, and compare it with its fp32 model.", run_plan},
+     FOR_EVAL,
+     .options = &qrt_plan_options},
+};
 
 static void print(const char *json) {
     json_t *result = json_loads(json, 0, NULL);
@@ -23,21 +42,20 @@ static void print(const char *json) {
 }
 
 int main(int count, char **arguments) {
-    static const struct cli_command command = {NULL,
-                                               "qbench",
-                                               "PLAN",
-                                               "[--baseline MODEL] [--data PATH] [OPTION]...",
-                                               "Time a plan, and compare it with its fp32 model.",
-                                               run_plan};
-    if (count > 1 && strcmp(arguments[1], "--version") == 0) {
+    const char *name = count > 1 ? arguments[1] : "";
+    if (strcmp(name, "--version") == 0) {
         printf("qbench %s\n", qrt_version());
         return EXIT_SUCCESS;
     }
+    const struct bench_command *chosen = commands;
+    while (chosen->command.name && strcmp(name, chosen->command.name) != 0)
+        chosen++;
     qrt_error error;
-    qrt_options *options = qrt_options_create_extended(FOR_EVAL, qrt_plan_options, &error);
+    qrt_options *options = qrt_options_create_extended(chosen->shared, *chosen->options, &error);
     if (options)
-        return qrt_cli_run_extended(&command, (struct cli_extension){options, print, NULL},
-                                    arguments + 1);
+        return qrt_cli_run_extended(&chosen->command,
+                                    (struct cli_extension){options, print, chosen->second},
+                                    arguments + (chosen->command.name ? 2 : 1));
     qrt_cli_message("error", error.message);
     return EXIT_FAILURE;
 }

@@ -59,6 +59,10 @@ ROW(skip_prepare, 0, qrt_parse_switch, "Timing", "no-prepare", NULL,
     "Build no derived weights.");
 ROW(profile, 0, qrt_parse_switch, "Timing", "profile", NULL,
     "Time each step, and compare it with this CPU's measured limits.");
+ROW(plan, OPTION_READ, qrt_parse_text, "Layers", "plan", "PLAN",
+    "Time each distinct layer of this plan, at its own G, instead of the built-in ones.");
+ROW(bound, 0, qrt_parse_optional_choice, "Layers", "bound", "8|4|2|0",
+    "The weight bound G; 0 is none. Default: 4.");
 /* clang-format on */
 
 #define OPTIONS(...)                                                                               \
@@ -66,3 +70,4 @@ ROW(profile, 0, qrt_parse_switch, "Timing", "profile", NULL,
 
 const struct extra_options qrt_plan_options =
     OPTIONS(&threads, &batches, &isas, &runs, &skip_prepare, &profile);
+const struct extra_options qrt_kernels_options = OPTIONS(&plan, &bound, &isas, &runs);

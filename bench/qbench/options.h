@@ -14,6 +14,8 @@ struct bench_options {
     struct counts threads, batches;
     struct texts isas;
     int64_t runs;
+    int bound; /* Its place in "8|4|2|0", from 1. */
+    const char *plan;
     bool profile, skip_prepare;
 };
 
@@ -21,6 +23,6 @@ static inline struct bench_options *bench_options_of(const struct job *job) {
     return job->request.extra;
 }
 
-extern const struct extra_options qrt_plan_options;
+extern const struct extra_options qrt_plan_options, qrt_kernels_options;
 
 #endif

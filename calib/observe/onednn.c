@@ -29,11 +29,11 @@ bool qrt_onednn_check(const struct onednn *onednn, qrt_error *error) {
 
 RELEASE(memory_desc)
 
-onednn_layout qrt_onednn_layout(struct onednn *onednn, int rank, const dnnl_dim_t *dims,
-                                dnnl_format_tag_t tag) {
+onednn_layout qrt_onednn_typed_layout(struct onednn *onednn, dnnl_data_type_t type, int rank,
+                                      const dnnl_dim_t *dims, dnnl_format_tag_t tag) {
     dnnl_memory_desc_t layout = NULL;
-    if (failed(onednn) || !qrt_onednn_note(onednn, dnnl_memory_desc_create_with_tag(
-                                                       &layout, rank, dims, dnnl_f32, tag)))
+    if (failed(onednn) ||
+        !qrt_onednn_note(onednn, dnnl_memory_desc_create_with_tag(&layout, rank, dims, type, tag)))
         return NULL;
     qrt_region_defer(onednn->region, release_memory_desc, layout);
     return layout;
@@ -57,10 +57,10 @@ static dnnl_status_t describe_pooling(dnnl_primitive_desc_t *description, dnnl_e
 
 #else
 
-onednn_layout qrt_onednn_layout(struct onednn *onednn, int rank, const dnnl_dim_t *dims,
-                                dnnl_format_tag_t tag) {
+onednn_layout qrt_onednn_typed_layout(struct onednn *onednn, dnnl_data_type_t type, int rank,
+                                      const dnnl_dim_t *dims, dnnl_format_tag_t tag) {
     dnnl_memory_desc_t *layout = NEW(onednn->region, dnnl_memory_desc_t, 1);
-    dnnl_status_t status = dnnl_memory_desc_init_by_tag(layout, rank, dims, dnnl_f32, tag);
+    dnnl_status_t status = dnnl_memory_desc_init_by_tag(layout, rank, dims, type, tag);
     return qrt_onednn_note(onednn, status) ? layout : NULL;
 }
 
@@ -98,6 +98,11 @@ struct onednn *qrt_onednn_create(struct region *region) {
                         dnnl_stream_create(&onednn->stream, onednn->engine, dnnl_stream_in_order)))
         qrt_region_defer(region, release_stream, onednn->stream);
     return onednn;
+}
+
+onednn_layout qrt_onednn_layout(struct onednn *onednn, int rank, const dnnl_dim_t *dims,
+                                dnnl_format_tag_t tag) {
+    return qrt_onednn_typed_layout(onednn, dnnl_f32, rank, dims, tag);
 }
 
 dnnl_memory_t qrt_onednn_memory(struct onednn *onednn, onednn_layout layout, void *data) {

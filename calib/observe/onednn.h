@@ -1,4 +1,4 @@
-/* oneDNN's C API, alike for versions 2.6 and 3. All tensors are f32.
+/* oneDNN's C API, alike for versions 2.6 and 3. Tensors are f32 unless a type is given.
  *
  * Every object belongs to a region. After a failure each call does nothing and returns NULL, so a
  * chain of calls needs one qrt_onednn_check at its end. */
@@ -47,6 +47,8 @@ bool qrt_onednn_check(const struct onednn *onednn, qrt_error *error);
 
 onednn_layout qrt_onednn_layout(struct onednn *onednn, int rank, const dnnl_dim_t *dims,
                                 dnnl_format_tag_t tag);
+onednn_layout qrt_onednn_typed_layout(struct onednn *onednn, dnnl_data_type_t type, int rank,
+                                      const dnnl_dim_t *dims, dnnl_format_tag_t tag);
 
 /* `data` may be DNNL_MEMORY_ALLOCATE or DNNL_MEMORY_NONE. */
 dnnl_memory_t qrt_onednn_memory(struct onednn *onednn, onednn_layout layout, void *data);

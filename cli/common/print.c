@@ -80,6 +80,8 @@ static void add_number(struct text *text, const char *key, const json_t *value) 
         add(text, "%.2f%%", 100 * number);
     else if (key_is(key, "*speedup"))
         add(text, "%.2fx", number);
+    else if (key_is(key, "*_us"))
+        add(text, "%.1f us", number);
     else if (key_is(key, "*_per_s"))
         add(text, "%.1f", number);
     else if (key_is(key, "*_db"))
@@ -130,7 +132,7 @@ static struct text title_of(const char *key) {
     struct text title = {0};
     add_name(&title, key, false);
     for (char *bar = title.bytes; (bar = strchr(bar, '_'));)
-        *bar = key_is(bar, "_@(db|ms|bytes)") ? '\0' : ' ';
+        *bar = key_is(bar, "_@(db|ms|us|bytes)") ? '\0' : ' ';
     return title;
 }
 
