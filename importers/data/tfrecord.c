@@ -64,7 +64,7 @@ static void leave_to_region(void *region, void *memory) {
 /* A feature's values: the bytes of its first string, or its numbers. */
 struct values {
     struct bytes bytes;
-    struct element element; /* All zeros for a string. */
+    qrt_type type; /* 0 for a string. */
 };
 
 static struct values values_of(const Qrt__Record__Feature *feature) {
@@ -73,47 +73,45 @@ static struct values values_of(const Qrt__Record__Feature *feature) {
     const Qrt__Record__Int64List *integers = feature ? feature->int64_list : NULL;
     if (floats)
         return (struct values){{(const uint8_t *)floats->value, floats->n_value * sizeof(float)},
-                               qrt_element_of(QRT_F32)};
+                               QRT_F32};
     if (integers)
         return (struct values){
-            {(const uint8_t *)integers->value, integers->n_value * sizeof(int64_t)},
-            qrt_element_of(QRT_I64)};
+            {(const uint8_t *)integers->value, integers->n_value * sizeof(int64_t)}, QRT_I64};
     if (strings && strings->n_value > 0)
         return (struct values){.bytes = {strings->value[0].data, strings->value[0].len}};
     return (struct values){0};
 }
 
 /* A string that is no image holds bare values: one byte for each, if that is its size. */
-static struct element element_of_string(const struct filling *filling, const qrt_port *port,
-                                        size_t size) {
+static qrt_type type_of_string(const struct filling *filling, const qrt_port *port, size_t size) {
     if (filling->request->options.raw_type)
-        return qrt_element_of((qrt_type)filling->request->options.raw_type);
+        return (qrt_type)filling->request->options.raw_type;
     bool bytes = port->type == QRT_F32 && size == qrt_tensor_bytes(QRT_U8, &port->min);
-    return qrt_element_of(bytes ? QRT_U8 : port->type);
+    return bytes ? QRT_U8 : port->type;
 }
 
 static bool fill_from_feature(struct filling *filling, int input, struct values values,
                               qrt_error *error) {
     const qrt_port *port = &filling->request->signature.inputs[input];
-    if (values.element.bytes == 0 && qrt_is_image(values.bytes))
+    if (!values.type && qrt_is_image(values.bytes))
         return qrt_fill_from_image(filling, input, values.bytes, error);
-    if (values.element.bytes == 0)
-        values.element = element_of_string(filling, port, values.bytes.size);
-    int64_t count = (int64_t)values.bytes.size / values.element.bytes;
-    struct stored array =
-        qrt_stored_dense(values.element, (qrt_shape){2, {1, count}}, values.bytes.data);
-    bool is_sequence = count > 0 && (size_t)(count * values.element.bytes) == values.bytes.size &&
+    struct element element = qrt_element_of(
+        values.type ? values.type : type_of_string(filling, port, values.bytes.size));
+    int64_t count = (int64_t)values.bytes.size / element.bytes;
+    struct stored array = qrt_stored_dense(element, (qrt_shape){2, {1, count}}, values.bytes.data);
+    bool is_sequence = count > 0 && (size_t)(count * element.bytes) == values.bytes.size &&
                        qrt_array_fit(&filling->request->signature, input, &array) != ARRAY_MISFITS;
     return (is_sequence ||
-            qrt_shape_values(filling->region, port, values.element, values.bytes, &array, error)) &&
+            qrt_shape_values(filling->region, port, element, values.bytes, &array, error)) &&
            qrt_fill_from_array(filling, input, &array, error);
 }
 
 static bool label_from_feature(struct filling *filling, struct values values, qrt_error *error) {
-    if (values.element.bytes == 0 || values.bytes.size == 0)
+    if (!values.type || values.bytes.size == 0)
         return qrt_fail(error, "it holds no numbers; choose the labels with --label-feature");
-    qrt_shape shape = {1, {(int64_t)values.bytes.size / values.element.bytes}};
-    struct stored array = qrt_stored_dense(values.element, shape, values.bytes.data);
+    struct element element = qrt_element_of(values.type);
+    qrt_shape shape = {1, {(int64_t)values.bytes.size / element.bytes}};
+    struct stored array = qrt_stored_dense(element, shape, values.bytes.data);
     return qrt_label_sample(filling, &array, error);
 }
 
