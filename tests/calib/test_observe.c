@@ -113,15 +113,21 @@ static bool note_memory(void *user, const char *stage, int64_t done, int64_t tot
     return true;
 }
 
-static void memory_does_not_grow_with_the_samples(const struct test *test) {
+static void observe_many_samples(const struct test *test) {
     size_t used[2] = {0};
     struct reporter reporter = {test->region, .on_progress = note_memory, .user = used};
     assert_ok(test, qrt_observe(qrt_statistics_create(test->region, two_convs(test)),
                                 random_samples(test, IMAGE, 2000), &(struct settings){.threads = 1},
                                 &reporter, test->error));
-    if (used[0] == 0)
-        skip(); /* A sanitizer has replaced the allocator. */
     assert_in_range(used[1], 1, used[0] + 16384);
+}
+
+/* A sanitizer replaces the allocator, and then the heap seems empty. */
+static void memory_does_not_grow_with_the_samples(void **state) {
+    (void)state;
+    if (mallinfo2().uordblks == 0)
+        skip();
+    run_test_body(&(void *){&(test_body *){observe_many_samples}});
 }
 
 static struct saved_statistics save(const struct test *test, const struct graph *graph,
@@ -204,7 +210,7 @@ int main(void) {
         TEST(a_fork_leaves_its_run_alone),
         TEST(non_finite_and_huge_values_stay_out_of_ranges),
         TEST(calibration_needs_a_finite_sample),
-        TEST(memory_does_not_grow_with_the_samples),
+        cmocka_unit_test(memory_does_not_grow_with_the_samples),
         TEST(shards_give_the_statistics_of_one_run),
         TEST(saved_statistics_give_the_same_plan),
         TEST(wrong_statistics_are_refused),
