@@ -27,15 +27,15 @@ struct patch_statistics *qrt_patches_create(struct region *region, struct weight
         .outer = outer,
         .inner = inner,
         .block = block,
-        .sums = NEW(region, double, layout.groups *length),
-        .inner_products = NEW(region, float, layout.groups *inner *block),
-        .outer_products = NEW(region, float, layout.groups *outer *outer),
+        .sums = NEW(region, double, (layout.groups * length)),
+        .inner_products = NEW(region, float, (layout.groups * inner * block)),
+        .outer_products = NEW(region, float, (layout.groups * outer * outer)),
     };
     return patches;
 }
 
 struct matrix {
-    float *data;
+    const float *data;
     int rows, columns, stride;
 };
 
@@ -85,12 +85,13 @@ static void gather(const struct patch_source *source, int64_t pixel, float *patc
 static void add_outer_products(const struct patch_statistics *patches, struct matrix rows,
                                float *products, struct region *scratch) {
     int outer = (int)patches->outer, inner = (int)patches->inner;
-    struct matrix taps = {NEW(scratch, float, rows.columns), inner, outer, outer};
-    float *sums = NEW(scratch, float, outer *outer);
+    float *transposed = NEW(scratch, float, rows.columns);
+    struct matrix taps = {transposed, inner, outer, outer};
+    float *sums = NEW(scratch, float, (outer * outer));
     for (int64_t row = 0; row < rows.rows; row++) {
         for (int64_t tap = 0; tap < outer; tap++)
             for (int64_t c = 0; c < inner; c++)
-                taps.data[c * outer + tap] = rows.data[row * rows.stride + tap * inner + c];
+                transposed[c * outer + tap] = rows.data[row * rows.stride + tap * inner + c];
         for (int first = 0; first < outer; first += STRIP)
             add_strip(taps, first, sums, outer);
     }
@@ -98,7 +99,8 @@ static void add_outer_products(const struct patch_statistics *patches, struct ma
         products[i] += sums[i];
 }
 
-static void add_inner_products(const struct patch_statistics *patches, float *gathered, int rows) {
+static void add_inner_products(const struct patch_statistics *patches, const float *gathered,
+                               int rows) {
     int64_t inner = patches->inner, block = patches->block, length = patches->outer * inner;
     int64_t blocks = divide_up(inner, block), strips = divide_up(block, STRIP);
 #pragma omp parallel for schedule(dynamic, 1 + patches->groups / 8)
@@ -124,7 +126,7 @@ void qrt_patches_add(struct patch_statistics *patches, const struct patch_source
         return;
 
     /* [groups][rows][length], with one patch from each of `rows` equal runs of pixels. */
-    float *gathered = NEW(scratch, float, patches->groups *rows *length);
+    float *gathered = NEW(scratch, float, (patches->groups * rows * length));
     uint64_t state = source->seed;
     for (int64_t row = 0; row < rows; row++) {
         state = state * 6364136223846793005U + 1442695040888963407U;

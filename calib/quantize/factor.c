@@ -15,7 +15,8 @@ const float *qrt_scale_ratios(struct region *region, const struct rounding_probl
     const struct weight_layout *layout = &problem->layout;
     const struct quantization *input = problem->input;
     int64_t length = layout->taps * layout->depth;
-    float largest = qrt_largest_scale(input), *ratios = NEW(region, float, layout->groups *length);
+    float largest = qrt_largest_scale(input);
+    float *ratios = NEW(region, float, (layout->groups * length));
     for (int64_t i = 0; i < layout->groups * length; i++) {
         int64_t channel = i / length * layout->channels + i % layout->channels;
         ratios[i] = input->scales[input->count > 1 ? channel : 0] / largest;
@@ -94,7 +95,8 @@ static void fill_factor(const struct factor *factor, const struct moments *momen
 }
 
 static struct factor empty_factor(struct region *region, int64_t first, int64_t size) {
-    return (struct factor){first, size, NEW(region, int32_t, size), NEW(region, float, size *size)};
+    return (struct factor){first, size, NEW(region, int32_t, size),
+                           NEW(region, float, (size * size))};
 }
 
 /* The variance at each tap becomes about 1, because the blocks carry its size. */

@@ -6,10 +6,10 @@
 #include "calib/quantize/probe.h"
 
 /* A single rounding is undone if by itself it leaves the outputs less SQNR than this; or, where
- * that takes more than a small share of the multiply-adds out of int8, than the second figure. */
+ * that takes more than a small share of the model out of int8, than the second figure. */
 #define CHEAP_WIDENING_DB 20.0
 #define COSTLY_WIDENING_DB 10.0
-#define CHEAP_MAC_SHARE 0.002
+#define CHEAP_SHARE 0.002
 
 /* Widening a value moves the rounding to its neighbours, which may need it in turn. */
 enum { WIDENING_ROUNDS = 5 };
@@ -20,7 +20,7 @@ struct analysis {
     struct prober *prober;
     struct reporter *reporter;
     struct scheme scheme;
-    int64_t macs;
+    int64_t macs, weights;
     double other_noise; /* All but that of the weights that can have a bound. */
 };
 
@@ -89,28 +89,30 @@ static bool is_int8_layer(const struct scheme *scheme, const struct node *node) 
     return runs_in_int8(scheme, node) && node->op->rule == RULE_WEIGHTED;
 }
 
-static int64_t macs_of(const struct analysis *analysis, const struct node *node) {
-    return node ? analysis->quantizer->layers[node->outputs[0]->id].choice.macs : 0;
+/* A node's share of the multiply-adds, or of the weights, which are four times larger in float. */
+static double share_of(const struct analysis *analysis, const struct node *node) {
+    const struct bound_choice *layer = &analysis->quantizer->layers[node->outputs[0]->id].choice;
+    return fmax((double)layer->macs / (double)max_i64(analysis->macs, 1),
+                (double)layer->weights / (double)max_i64(analysis->weights, 1));
 }
 
-static bool needs_widening(const struct analysis *analysis, double noise, int64_t macs) {
-    bool cheap = (double)macs <= CHEAP_MAC_SHARE * (double)analysis->macs;
+static bool needs_widening(const struct analysis *analysis, double noise, double share) {
     return !analysis->scheme.settings->disabled[PASS_WIDEN] &&
-           noise > pow(10, -(cheap ? CHEAP_WIDENING_DB : COSTLY_WIDENING_DB) / 10);
+           noise > pow(10, -(share <= CHEAP_SHARE ? CHEAP_WIDENING_DB : COSTLY_WIDENING_DB) / 10);
 }
 
-/* The multiply-adds that leave int8 if a value is never rounded. */
-static int64_t widening_cost(const struct analysis *analysis, const struct value *value) {
+/* The share of the model that leaves int8 if a value is never rounded. */
+static double widening_cost(const struct analysis *analysis, const struct value *value) {
     const struct scheme *scheme = &analysis->scheme;
     const struct node *producer = value->producer;
-    int64_t macs = 0;
+    double share = 0;
     if (is_int8_layer(scheme, producer) &&
         producer->op->weight_layout(scheme->statistics->graph, producer).depthwise)
-        macs += macs_of(analysis, producer);
+        share += share_of(analysis, producer);
     for (int i = 0; i < value->use_count; i++)
         if (runs_in_int8(scheme, value->uses[i].node))
-            macs += macs_of(analysis, value->uses[i].node);
-    return macs;
+            share += share_of(analysis, value->uses[i].node);
+    return share;
 }
 
 static bool has_finite_constants(const struct graph *graph, const struct node *node) {
@@ -166,7 +168,6 @@ static struct probe prepare_layer(struct analysis *analysis, const struct node *
     struct bound_choice *choice = &quantizer->layers[node->outputs[0]->id].choice;
     struct rounding *rounding = add_rounding(quantizer, &analysis->scheme, node);
     const struct weight_layout *layout = &rounding->problem.layout;
-    choice->weights = layout->outputs * layout->taps * layout->depth;
     choice->level = layout->depthwise || quantizer->settings->unbounded ? LEVEL_UNBOUNDED
                                                                         : qrt_fastest_level(choice);
     struct region *scratch = qrt_region_child(analysis->region);
@@ -211,7 +212,7 @@ static void choose_bounds(struct analysis *analysis, const double *noises) {
         layer->gain = own_noise > 0 ? noises[id] / own_noise : 0;
         for (int level = 0; level < LEVEL_COUNT; level++)
             choice->noises[level] *= noises[id];
-        if (needs_widening(analysis, choice->noises[LEVEL_UNBOUNDED], choice->macs) &&
+        if (needs_widening(analysis, choice->noises[LEVEL_UNBOUNDED], share_of(analysis, node)) &&
             !qrt_is_forced(quantizer->settings, node))
             quantizer->needs[id].wide_weights = true;
         else if (choice->level == LEVEL_UNBOUNDED)
@@ -240,20 +241,27 @@ static void warn_of_silence(const struct analysis *analysis) {
     }
 }
 
+static void count_layer(struct analysis *analysis, const struct node *node) {
+    struct quantizer *quantizer = analysis->quantizer;
+    const struct graph *graph = quantizer->statistics->graph;
+    struct bound_choice *choice = &quantizer->layers[node->outputs[0]->id].choice;
+    struct array weights = qrt_value_array(graph, node->inputs[WEIGHTED_WEIGHTS]);
+    choice->macs = qrt_probe_macs(analysis->prober, node);
+    choice->weights = qrt_array_elements(&weights);
+    analysis->macs += choice->macs;
+    analysis->weights += choice->weights;
+    quantizer->needs[node->outputs[0]->id].wide_weights = !has_finite_constants(graph, node);
+}
+
 static bool analyse(struct analysis *analysis, qrt_error *error) {
     struct quantizer *quantizer = analysis->quantizer;
     analysis->prober = qrt_prober_create(analysis->region, quantizer->statistics,
                                          quantizer->settings, analysis->reporter, error);
     if (!analysis->prober)
         return false;
-    for (const struct node *node = quantizer->statistics->graph->first; node; node = node->next) {
-        int64_t macs = qrt_probe_macs(analysis->prober, node);
-        quantizer->layers[node->outputs[0]->id].choice.macs = macs;
-        analysis->macs += macs;
-        quantizer->needs[node->outputs[0]->id].wide_weights =
-            node->op->rule == RULE_WEIGHTED &&
-            !has_finite_constants(quantizer->statistics->graph, node);
-    }
+    for (const struct node *node = quantizer->statistics->graph->first; node; node = node->next)
+        if (node->op->rule == RULE_WEIGHTED)
+            count_layer(analysis, node);
     const double *noises = widen_values(analysis, error) ? probe_layers(analysis, error) : NULL;
     if (!noises)
         return false;

@@ -98,12 +98,19 @@ static struct clamp mse_range(const struct masses *masses, double clipping_weigh
     return best;
 }
 
+/* The first mass, going inwards from `mass`, that is not wholly in the tail. */
+static const struct mass *past_tail(const struct mass *mass, int direction, double total) {
+    double tail = mass->count;
+    while (tail < PERCENTILE_TAIL * total) {
+        mass += direction;
+        tail += mass->count;
+    }
+    return mass;
+}
+
 static struct clamp percentile_range(const struct masses *masses) {
-    const struct mass *low = masses->items, *high = masses->items + masses->count - 1;
-    for (double tail = low->count; tail < PERCENTILE_TAIL * masses->total; tail += low->count)
-        low++;
-    for (double tail = high->count; tail < PERCENTILE_TAIL * masses->total; tail += high->count)
-        high--;
+    const struct mass *low = past_tail(masses->items, 1, masses->total);
+    const struct mass *high = past_tail(&masses->items[masses->count - 1], -1, masses->total);
     struct clamp extremes = masses->distribution->extremes;
     return (struct clamp){clamp_float(fminf(low->x - low->width / 2, 0), extremes),
                           clamp_float(fmaxf(high->x + high->width / 2, 0), extremes)};

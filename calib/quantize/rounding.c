@@ -71,7 +71,7 @@ struct rounder *qrt_rounder_create(struct region *region, const struct rounding_
                                 length,
                                 qrt_scale_ratios(region, problem),
                                 qrt_factor_patches(region, problem),
-                                NEW(region, float, patches->groups *length)};
+                                NEW(region, float, (patches->groups * length))};
     for (int64_t g = 0; g < patches->groups; g++) {
         const struct factor *taps = &rounder->groups[g].taps;
         for (int64_t i = 0; i < length; i++) {
@@ -332,7 +332,7 @@ float *qrt_restore_weights(const struct rounding_problem *problem,
     const struct weight_layout *layout = &problem->layout;
     int64_t length = layout->taps * layout->depth, group_rows = layout->outputs / layout->groups;
     const float *ratios = qrt_scale_ratios(region, problem);
-    float *weights = NEW(region, float, layout->outputs *length);
+    float *weights = NEW(region, float, (layout->outputs * length));
     for (int64_t row = 0; row < layout->outputs; row++) {
         const float *group_ratios = ratios + row / group_rows * length;
         float scale = rounded->grid.scales[row];
