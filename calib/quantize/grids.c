@@ -193,7 +193,7 @@ static const struct clamp *channel_ranges(const struct family *family, struct cl
     struct clamp *ranges = NEW(family->scratch, struct clamp, channels_of(family, family->root));
     for (const struct member *m = family->members; m < family->members + family->count; m++) {
         for (int64_t c = 0; m->tensor && c < m->tensor->channels; c++) {
-            float headroom = with_headroom ? qrt_headroom(m->tensor->nonzero[c]) : 1;
+            float headroom = with_headroom ? qrt_channel_headroom(m->tensor, c) : 1;
             const struct node *producer = m->value->producer;
             /* A pool's values are fewer, but no less known, than those that it reads. */
             if (runs_in_int8(family->scheme, producer) && producer->op->rule == RULE_KEEPS)

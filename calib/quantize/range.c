@@ -13,6 +13,7 @@ enum {
     ENTROPY_BINS = 2048,
     ENTROPY_STRIDE = 32,
     SATURATED_COUNT = 4,
+    MAX_HEAVINESS = 3,
 };
 
 /* A bin that is not empty. */
@@ -179,18 +180,26 @@ static struct clamp range_by(const struct masses *masses, enum range_method meth
 }
 
 /* The tail beyond the largest of n numbers is taken as exponential, with a decay length of
- * 1.5 / ln n of that largest. The expected clipping error then balances the rounding error where
- * the margin is this many decay lengths. */
-float qrt_headroom(int64_t count) {
-    double n = (double)count + 2, decay = 1.5 / log(n);
+ * heaviness * 1.5 / ln n of that largest. The expected clipping error then balances the rounding
+ * error where the margin is this many decay lengths. */
+static float headroom(double count, double heaviness) {
+    double n = count + 2, decay = heaviness * 1.5 / log(n);
     double lengths = log(12.0 * GRID_STEPS * GRID_STEPS * CLIPPING_WEIGHT * decay / n);
     return (float)(1 + decay * fmax(lengths, 0));
+}
+
+/* A channel's tail is heavy if its extreme is beyond that of an exponential of the same power. */
+float qrt_channel_headroom(const struct tensor_statistics *tensor, int64_t channel) {
+    double count = (double)tensor->nonzero[channel];
+    double expected = sqrt(tensor->squares[channel] / (count + 2) / 2) * log(count + 2);
+    double extreme = fmaxf(tensor->high[channel], -tensor->low[channel]);
+    return headroom(count, expected > 0 ? fmin(fmax(extreme / expected, 1), MAX_HEAVINESS) : 1);
 }
 
 /* An extreme that many numbers reach is a limit of the data, which needs no headroom. */
 static float with_headroom(float end, float extreme, const struct mass *outermost, double total) {
     bool open = end == extreme && outermost->count < SATURATED_COUNT;
-    return open ? end * qrt_headroom((int64_t)total) : end;
+    return open ? end * headroom(total, 1) : end;
 }
 
 struct range_choice qrt_choose_range(const struct distribution *distribution,

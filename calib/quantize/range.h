@@ -22,8 +22,8 @@ struct range_choice {
 struct range_choice qrt_choose_range(const struct distribution *distribution,
                                      enum range_method method, struct region *scratch);
 
-/* The factor by which a range should exceed the extreme of `count` numbers, for unseen data. */
-float qrt_headroom(int64_t count);
+/* The factor by which a channel's range should exceed its extremes, for unseen data. */
+float qrt_channel_headroom(const struct tensor_statistics *tensor, int64_t channel);
 
 /* What a tensor's observed numbers lose to its grid. Its channels' errors are not known apart, so
  * clipping counts only outside the widest channel's range. */

@@ -47,6 +47,19 @@ static void a_range_before_swish_drops_the_far_negative_side(const struct test *
     assert_above(laplace_range(test, RANGES_AUTO, 0, true).range.low, -8);
 }
 
+static void scarce_and_heavy_tailed_channels_get_more_headroom(const struct test *test) {
+    (void)test;
+    struct tensor_statistics tensor = {.channels = 4,
+                                       .low = (float[]){0, 0, 0, 0},
+                                       .high = (float[]){16, 9, 4.6F, 27},
+                                       .squares = (double[]){2e7, 2e4, 200, 2e4},
+                                       .nonzero = (int64_t[]){10000000, 10000, 100, 10000}};
+    assert_true(qrt_channel_headroom(&tensor, 0) == 1);
+    assert_above(qrt_channel_headroom(&tensor, 1), 1.5);
+    assert_above(qrt_channel_headroom(&tensor, 2), qrt_channel_headroom(&tensor, 1) + 1);
+    assert_above(qrt_channel_headroom(&tensor, 3), qrt_channel_headroom(&tensor, 1) + 1);
+}
+
 /* Weights. */
 
 struct trial {
@@ -312,6 +325,7 @@ int main(void) {
         TEST(each_method_finds_its_range),
         TEST(the_default_keeps_rare_large_values),
         TEST(a_range_before_swish_drops_the_far_negative_side),
+        TEST(scarce_and_heavy_tailed_channels_get_more_headroom),
         TEST(compensation_and_bias_correction_each_help),
         TEST(rounded_weights_honour_their_bound),
         TEST(bounds_go_where_they_save_the_most_time),
