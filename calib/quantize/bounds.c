@@ -3,8 +3,9 @@
 #include <math.h>
 #include <stdbool.h>
 
-/* What the bounds together may take from the outputs' SQNR. */
-#define ALLOWED_LOSS_DB 1.0
+/* What the bounds together may take from the outputs' SQNR. The weights were fitted to the
+ * samples that this is measured on, so unseen data loses somewhat more. */
+#define ALLOWED_LOSS_DB 0.8
 /* A layer that uses each weight less often than this waits for memory, whatever its bound. */
 #define MIN_MACS_PER_WEIGHT 4
 

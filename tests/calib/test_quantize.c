@@ -152,7 +152,7 @@ static void bounds_go_where_they_save_the_most_time(const struct test *test) {
     struct bound_choice small = {10000, 1000, .noises = {1, 2, 6, 12}};
     struct bound_choice classifier = {1000, 1000, .noises = {0.1, 0.1, 0.1, 0.1}};
     struct bound_choice fragile = {1000000, 1000, .noises = {1, 100, 200, 400}};
-    qrt_choose_bounds((struct bound_choice *[]){&large, &small, &classifier, &fragile}, 4, 30);
+    qrt_choose_bounds((struct bound_choice *[]){&large, &small, &classifier, &fragile}, 4, 40);
     assert_int_equal(bound_of(large.level), 8);
     assert_int_equal(bound_of(small.level), 2);
     assert_int_equal(bound_of(classifier.level), 2);
