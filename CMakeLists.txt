@@ -3,9 +3,11 @@ project(qrt VERSION 0.1.0 LANGUAGES C DESCRIPTION "A kernel-first int8 inference
 
 option(QRT_EDGE "Build only libqrt.a, qrt-run and the kernel harness: static, with no dependencies" OFF)
 option(QRT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(QRT_INSTALL "Add the rules that install and package" ${PROJECT_IS_TOP_LEVEL})
 option(QRT_WERROR "Treat warnings as errors" OFF)
 set(QRT_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
+include(cmake/EmbedPlan.cmake)
 include(cmake/Flags.cmake)
 include(cmake/Layers.cmake)
 
@@ -17,6 +19,10 @@ if(NOT QRT_EDGE)
   add_subdirectory(bench)
 endif()
 add_subdirectory(cli)
+include(cmake/Libraries.cmake)
+if(QRT_INSTALL)
+  include(cmake/Install.cmake)
+endif()
 if(QRT_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,6 +1,7 @@
 # libqrt_compile: the importers and the compiler. Its users see the public headers alone.
 add_library(qrt_compile STATIC)
-target_link_libraries(qrt_compile PUBLIC qrt PRIVATE qrt_calib qrt_importers)
+target_link_libraries(qrt_compile
+  PUBLIC qrt PRIVATE $<BUILD_INTERFACE:qrt_calib> $<BUILD_INTERFACE:qrt_importers>)
 
 # Each folder adds its own dependencies to this target.
 qrt_find_sources(sources)

@@ -20,4 +20,4 @@ endif()
 # libqrt. Its users see the public headers alone.
 add_library(qrt STATIC)
 target_include_directories(qrt PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(qrt PRIVATE qrt_runtime qrt_kernels)
+target_link_libraries(qrt PRIVATE $<BUILD_INTERFACE:qrt_runtime> $<BUILD_INTERFACE:qrt_kernels>)

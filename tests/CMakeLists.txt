@@ -14,6 +14,8 @@ endfunction()
 
 add_subdirectory(kernels)
 add_subdirectory(plans)
+add_subdirectory(edge)
+add_subdirectory(soak)
 if(QRT_EDGE)
   return()
 endif()
@@ -21,10 +23,11 @@ endif()
 # Each tests/FOLDER/test_NAME.c is one cmocka program, FOLDER_NAME. It exits with 77 to be skipped.
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+add_subdirectory(server)
 
 file(GLOB_RECURSE programs CONFIGURE_DEPENDS test_*.c)
 file(GLOB_RECURSE helpers CONFIGURE_DEPENDS *.c)
-list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$|/tests/(kernels|plans)/")
+list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$|/tests/(kernels|plans|soak|package)/")
 
 add_library(qrt_test_support STATIC ${helpers})
 qrt_expose_layer(qrt_test_support tests)

@@ -1,0 +1,10 @@
+pkg_check_modules(microhttpd QUIET libmicrohttpd>=0.9.74)
+find_program(QRT_CURL curl)
+if(microhttpd_FOUND AND QRT_CURL)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/examples/server example)
+  add_test(NAME server
+           COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/protocol.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+else()
+  add_test(NAME server COMMAND sh -c "echo 'needs libmicrohttpd and curl'; exit 77")
+  set_tests_properties(server PROPERTIES SKIP_RETURN_CODE 77)
+endif()
