@@ -121,11 +121,11 @@ def weight_bound_shares(steps: list[dict[str, Any]]) -> dict[int, float]:
 
 
 def enter_qrt(model: Model, options: argparse.Namespace, result: Result, plan: Path) -> Lap:
-    progress(f"{model.name}: compiling")
     source, qrt = model.path(options.folder), options.bin / "qrt"
-    command(
-        qrt, "compile", source, "--data", options.data, *model.preprocessing.flags(), "-o", plan
-    )
+    if not plan.exists():
+        progress(f"{model.name}: compiling")
+        flags = ("--data", options.data, *model.preprocessing.flags())
+        command(qrt, "compile", source, *flags, "-o", plan)
     facts = command(qrt, "inspect", plan)
     result.plan = {
         "int8_mac_share": facts["int8_mac_share"],
@@ -143,12 +143,12 @@ def enter_qrt(model: Model, options: argparse.Namespace, result: Result, plan: P
     return lap
 
 
-def race(model: Model, options: argparse.Namespace, scratch: Path) -> Result:
+def race(model: Model, options: argparse.Namespace, plans: Path) -> Result:
     result = Result(model.name, has_random_weights(model.path(options.folder)))
     laps = {}
     if not options.peers_only:
         with noting_failure(model.name, QRT, result.failures):
-            laps[QRT] = enter_qrt(model, options, result, scratch / f"{model.name}.qplan")
+            laps[QRT] = enter_qrt(model, options, result, plans / f"{model.name}.qplan")
     laps |= enter_peers(model, options, result)
 
     for number in range(options.rounds):
@@ -207,11 +207,16 @@ def main() -> int:
         parser.add_argument(
             flag, type=report.positive, default=default, metavar="N", help=f"{meaning} ({default})"
         )
+    parser.add_argument(
+        "--plans", type=Path, metavar="DIR", help="keep qrt's plans here, and use those that exist"
+    )
     options = report.parse_arguments(parser, ("qrt", "qbench"))
     read_list(options.data)
 
     with tempfile.TemporaryDirectory() as scratch:
-        results = [race(model, options, Path(scratch)) for model in options.models]
+        plans: Path = options.plans or Path(scratch)
+        plans.mkdir(parents=True, exist_ok=True)
+        results = [race(model, options, plans) for model in options.models]
     means = geometric_means(results)
 
     counts = {"threads": options.threads, "rounds": options.rounds, "runs": options.runs}

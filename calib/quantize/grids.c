@@ -233,7 +233,8 @@ static const struct channel_cost *channel_costs(const struct family *family) {
             const struct node *node = m->value->uses[use].node;
             if (node && (node->op->rule == RULE_KEEPS || node->op->rule == RULE_JOINS))
                 continue;
-            bool weighted = runs_in_int8(family->scheme, node) && node->op->rule == RULE_WEIGHTED;
+            bool weighted =
+                node && runs_in_int8(family->scheme, node) && node->op->rule == RULE_WEIGHTED;
             if (weighted)
                 add_weight_costs(family, node, costs);
             double rows = (double)max_i64(qrt_tensor_rows(m->tensor), 1);

@@ -19,10 +19,11 @@ enum { EXIT_USAGE = 2, EXIT_SKIPPED = 77, MAX_THREADS = 3 };
     __attribute__((visibility("hidden"))) extern const char symbol[], symbol##_end[]; /* NOLINT */
 
 /* A row for each plan that the format's versions have left. They are never written again. */
-#define STORED_PLANS(X)                                                                            \
-    X(v1, resnet)                                                                                  \
-    X(v1, mobilenet) X(v1, densenet) X(v1, inception) X(v1, efficientnet) X(v1, decoder)           \
-        X(v1, efficientnet_fp32) X(v1, decoder_fp32)
+/* clang-format off */
+#define STORED_PLANS(X) \
+    X(v1, resnet) X(v1, mobilenet) X(v1, densenet) X(v1, inception) X(v1, efficientnet) \
+    X(v1, decoder) X(v1, efficientnet_fp32) X(v1, decoder_fp32)
+/* clang-format on */
 
 #define X(version, name)                                                                           \
     EMBED(version##name, #version "/" #name ".qplan")                                              \
