@@ -1,68 +1,93 @@
 #include "calib/compile.h"
 
-#include "calib/fuse/fuse.h"
-#include "calib/quantize/quantize.h"
+#include "calib/report/warnings.h"
 #include "calib/simplify/simplify.h"
-#include "kernels/gemm/weights.h"
+#include "calib/tune/reserve.h"
 
-static void release_json(void *json) {
-    json_decref(json);
+/* What can be found wrong with the goal, the data or the labels before the long work. */
+static bool check_ahead(const struct compile_job *job, const struct workshop *workshop,
+                        const struct judge **judge, qrt_error *error) {
+    struct score score;
+    if (job->to_score) {
+        *judge = qrt_judge_create(workshop, &job->goal, job->to_score, error);
+        if (!*judge)
+            return false;
+        score = (*judge)->fp32;
+    } else if (!job->samples || !job->samples->labelled) {
+        return true;
+    } else if (!qrt_spot_check(workshop, job->samples, &score, error)) {
+        return false;
+    }
+    qrt_warn_of_chance(job->reporter, &score, job->label_offset);
+    return true;
 }
 
-static struct statistics *gather_statistics(const struct compile_job *job, qrt_error *error) {
+static struct statistics *gather_statistics(const struct compile_job *job,
+                                            struct saved_statistics *saved, qrt_error *error) {
     struct statistics *statistics = qrt_statistics_create(job->graph->region, job->graph);
-    for (size_t i = 0; i < job->saved_count; i++)
+    struct reserve *reserve = qrt_reserve_create(statistics, &job->settings, job->reporter);
+    for (size_t i = 0; i < job->saved_count; i++) {
         if (!qrt_statistics_merge(statistics, &job->saved[i], error))
             return NULL;
-    if (job->samples &&
-        !qrt_observe(statistics, job->samples, &job->settings, job->reporter, error))
+        struct samples unseen = qrt_samples_listed(statistics->unseen, statistics->unseen_count);
+        if (!qrt_reserve_observe(reserve, &unseen, error))
+            return NULL;
+    }
+    if ((job->samples && !qrt_reserve_observe(reserve, job->samples, error)) ||
+        (job->save_statistics && !qrt_statistics_save(statistics, saved, error)))
         return NULL;
-    return statistics;
+    return qrt_reserve_close(reserve, error) ? statistics : NULL;
 }
 
-/* The share of all multiply-adds that have each weight bound. */
-static json_t *bound_shares(const struct findings *findings) {
-    double macs[GEMM_MAX_BOUND + 1] = {0}, all = 0;
-    for (const struct node_finding *finding = findings->nodes;
-         finding < findings->nodes + findings->node_count; finding++) {
-        all += (double)finding->macs;
-        macs[finding->bound] += finding->precision == PRECISION_INT8 ? (double)finding->macs : 0;
-    }
-    all = fmax(all, 1);
-    return json_pack("{sf sf sf sf}", "8", macs[8] / all, "4", macs[4] / all, "2", macs[2] / all,
-                     "unbounded", macs[0] / all);
+static bool calibrate(const struct compile_job *job, struct workshop *workshop,
+                      struct compile_result *result, qrt_error *error) {
+    const struct statistics *statistics = gather_statistics(job, &result->statistics, error);
+    if (!statistics)
+        return false;
+    qrt_warn_of_data_range(statistics, job->reporter);
+    workshop->statistics = result->diagnosis.statistics = statistics;
+    result->diagnosis.samples = statistics->samples + statistics->unseen_count;
+    workshop->quantizer =
+        qrt_quantizer_create(job->graph->region, statistics, &job->settings, job->reporter, error);
+    return workshop->quantizer;
+}
+
+static bool diagnose(const struct compile_job *job, const struct workshop *workshop,
+                     struct diagnosis *diagnosis, qrt_error *error) {
+    struct region *region = job->graph->region;
+    struct samples samples = {0};
+    if (workshop->statistics)
+        samples = qrt_samples_to_compare(workshop->statistics);
+    else if (job->samples)
+        samples = *qrt_samples_spread(region, job->samples, RESERVE_SIZE);
+    if (!qrt_diagnose(workshop, &samples, diagnosis, error))
+        return false;
+    struct sample first;
+    return !job->timed || samples.count == 0 ||
+           (samples.read(&samples, 0, region, &first, error) &&
+            qrt_trace_time(workshop, &first, &diagnosis->trace, error));
 }
 
 bool qrt_compile_graph(const struct compile_job *job, struct compile_result *result,
                        qrt_error *error) {
-    struct graph *graph = job->graph;
-    struct region *region = graph->region;
-    const struct settings *settings = &job->settings;
+    struct workshop workshop = {job->graph, &job->settings, job->notes, .reporter = job->reporter};
+    const struct judge *judge = NULL;
     *result = (struct compile_result){0};
-    if (!qrt_simplify(graph, settings, error) || !qrt_check_patterns(graph, settings, error))
+    if (!qrt_simplify(job->graph, &job->settings, error) ||
+        !qrt_check_patterns(job->graph, &job->settings, error) ||
+        !check_ahead(job, &workshop, &judge, error) ||
+        (!job->settings.fp32 && !calibrate(job, &workshop, result, error)))
         return false;
 
-    int64_t samples = 0;
-    struct findings findings = {0};
-    if (!settings->fp32) {
-        const struct statistics *statistics = gather_statistics(job, error);
-        if (!statistics ||
-            (job->save_statistics && !qrt_statistics_save(statistics, &result->statistics, error)))
-            return false;
-        struct quantizer *quantizer =
-            qrt_quantizer_create(region, statistics, settings, job->reporter, error);
-        if (!quantizer)
-            return false;
-        graph = qrt_graph_clone(region, graph);
-        findings = qrt_quantize(quantizer, graph, NULL);
-        samples = statistics->samples;
-    }
-
-    qrt_fuse(graph, settings);
-    if (!qrt_pack(graph, settings, &job->notes, &result->plan, error))
+    struct diagnosis *diagnosis = &result->diagnosis;
+    struct tuning *tuning = &diagnosis->tuning;
+    if (judge && !qrt_tune(&workshop, judge, tuning, error))
         return false;
-    result->summary = json_pack("{sI sf so}", "samples", (json_int_t)samples, "int8_mac_share",
-                                findings.int8_mac_share, "weight_bounds", bound_shares(&findings));
-    qrt_region_defer(region, release_json, result->summary);
-    return result->summary || qrt_fail(error, "out of memory");
+    const struct override *overrides = judge ? tuning->trials[tuning->chosen].overrides : NULL;
+    struct build *build = NEW(job->graph->region, struct build, 1);
+    if (!qrt_build_plan(job->graph->region, &workshop, overrides, build, error))
+        return false;
+    diagnosis->build = build;
+    result->plan = build->bytes;
+    return diagnose(job, &workshop, diagnosis, error);
 }

@@ -3,11 +3,7 @@
 #define QRT_CALIB_COMPILE_H
 
 #include "calib/observe/saved.h"
-#include "calib/pack/pack.h"
-#include "calib/reporter.h"
-#include "calib/settings.h"
-
-#include <jansson.h>
+#include "calib/report/diagnosis.h"
 
 struct compile_job {
     struct graph *graph;           /* As imported. */
@@ -19,15 +15,20 @@ struct compile_job {
     const struct saved_statistics *saved;
     size_t saved_count;
     bool save_statistics;
+    const struct samples *to_score; /* Optional: what `goal` is judged on. */
+    struct goal goal;
+    int64_t label_offset; /* That the labels have had, for messages. */
+    bool timed;           /* Measure each layer's time too. */
 };
 
 /* All live as long as the graph's region. */
 struct compile_result {
     struct plan_bytes plan;
-    json_t *summary;
+    struct diagnosis diagnosis;
     struct saved_statistics statistics; /* If the job asked for them. */
 };
 
+/* A missed goal is no failure here: the result is the best plan, and its tuning has a blocker. */
 bool qrt_compile_graph(const struct compile_job *job, struct compile_result *result,
                        qrt_error *error);
 

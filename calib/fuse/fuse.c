@@ -19,11 +19,17 @@ static bool has_clamp(const struct node *node) {
     return node->epilogue.clamp.low != -INFINITY || node->epilogue.clamp.high != INFINITY;
 }
 
+const struct value *qrt_node_result(const struct node *node) {
+    return node->epilogue.result ? node->epilogue.result : node->outputs[0];
+}
+
 /* Makes `host` write what `guest`, the sole consumer of its output, wrote. */
 static void absorb(struct graph *graph, struct node *host, struct node *guest) {
     struct value *result = host->outputs[0];
     result->type = guest->outputs[0]->type;
     result->quantization = guest->outputs[0]->quantization;
+    if (guest->op != &qrt_op_convert)
+        host->epilogue.result = qrt_node_result(guest);
     qrt_graph_replace(graph, guest->outputs[0], result);
     qrt_graph_remove(graph, guest);
 }

@@ -11,4 +11,7 @@ void qrt_fuse(struct graph *graph, const struct settings *settings);
 /* The node that fusion would move `add` into, or NULL. */
 struct node *qrt_residual_host(const struct graph *graph, const struct node *add);
 
+/* The value of the unfused graph whose real numbers a fused node writes. */
+const struct value *qrt_node_result(const struct node *node);
+
 #endif

@@ -58,6 +58,7 @@ struct epilogue {
     struct clamp clamp; /* In real numbers. */
     const uint8_t *table;
     const struct quantization *table_input;
+    const struct value *result; /* The output of the last arithmetic that it took over, or NULL. */
 };
 
 struct node {
@@ -137,6 +138,9 @@ struct node *qrt_sole_consumer(const struct value *value);
 
 /* The size along `axis`, counted from the end if negative; -1 if it is not constant. */
 int64_t qrt_value_dim(const struct graph *graph, const struct value *value, int axis);
+
+/* A value as an input or output called `name`, with the bounds of its shape. */
+qrt_port qrt_value_port(const struct graph *graph, const char *name, const struct value *value);
 
 /* A constant's contents. */
 struct array qrt_value_array(const struct graph *graph, const struct value *value);

@@ -73,3 +73,14 @@ int64_t qrt_array_elements(const struct array *array) {
 struct array qrt_array_create(struct region *region, qrt_type type, qrt_shape shape) {
     return (struct array){type, shape, qrt_allocate(region, 1, qrt_tensor_bytes(type, &shape))};
 }
+
+qrt_port qrt_value_port(const struct graph *graph, const char *name, const struct value *value) {
+    qrt_port port = {.name = name, .type = value->type};
+    port.min.rank = port.max.rank = (size_t)value->shape.rank;
+    for (int axis = 0; axis < value->shape.rank; axis++) {
+        struct dim_range bounds = qrt_dim_bounds(graph->dims, value->shape.dims[axis]);
+        port.min.dims[axis] = bounds.min;
+        port.max.dims[axis] = bounds.max;
+    }
+    return port;
+}

@@ -54,6 +54,10 @@ struct engine *qrt_engine_create(struct region *region, const struct graph *grap
     return engine;
 }
 
+const struct graph *qrt_engine_graph(const struct engine *engine) {
+    return engine->graph;
+}
+
 const int64_t *qrt_engine_dims(const struct engine *engine) {
     return engine->dims;
 }

@@ -26,6 +26,8 @@ struct engine *qrt_engine_create(struct region *region, const struct graph *grap
 const struct array *qrt_engine_run(struct engine *engine, const struct array *inputs,
                                    const struct observer *observer, qrt_error *error);
 
+const struct graph *qrt_engine_graph(const struct engine *engine);
+
 /* The dimension table's values in the latest run. */
 const int64_t *qrt_engine_dims(const struct engine *engine);
 

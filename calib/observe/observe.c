@@ -2,8 +2,6 @@
 #include "calib/observe/engine.h"
 #include "calib/observe/statistics.h"
 
-#include <zlib.h>
-
 enum {
     TILE_ROWS = 64, /* A tile's sums are floats, and its results are added as doubles. */
     TILE_CHANNELS = 64,
@@ -106,14 +104,6 @@ static void on_value(void *user, const struct value *value, const struct array *
     }
 }
 
-/* Every random choice follows from a sample's contents, so the order of samples does not count. */
-static uint32_t hash_sample(const struct sample *sample, int input_count, uint64_t seed) {
-    uLong hash = crc32_z(0, (const Bytef *)&seed, sizeof seed);
-    for (const struct array *input = sample->inputs; input < sample->inputs + input_count; input++)
-        hash = crc32_z(hash, input->data, qrt_tensor_bytes(input->type, &input->shape));
-    return (uint32_t)hash;
-}
-
 static bool observe_sample(struct observation *observation, const struct sample *sample,
                            struct reporter *reporter, qrt_error *error) {
     observation->first_non_finite = NULL;
@@ -141,7 +131,7 @@ static bool observe_all(struct observation *observation, const struct samples *s
             return false;
         if (!sample.skipped) {
             observation->hash =
-                hash_sample(&sample, observation->statistics->graph->input_count, seed);
+                qrt_sample_hash(&sample, observation->statistics->graph->input_count, seed);
             if (!observe_sample(observation, &sample, reporter, error))
                 return false;
         }

@@ -26,4 +26,16 @@ struct samples {
 const struct samples *qrt_samples_subset(struct region *region, const struct samples *samples,
                                          const int64_t *indices, int64_t count);
 
+/* A view of at most `count`, evenly spaced, as samples often come class by class. */
+const struct samples *qrt_samples_spread(struct region *region, const struct samples *samples,
+                                         int64_t count);
+
+/* A view of samples that are in memory. */
+struct samples qrt_samples_listed(struct sample *list, int64_t count);
+
+struct array *qrt_arrays_copy(struct region *region, const struct array *arrays, size_t count);
+
+/* Every random choice follows from a sample's contents, so the order of samples does not count. */
+uint32_t qrt_sample_hash(const struct sample *sample, int input_count, uint64_t seed);
+
 #endif

@@ -101,25 +101,31 @@ static struct fields list_fields(struct region *region, const struct statistics 
 
 /* Saving. */
 
-static void list_witnesses(struct fields *fields, const struct statistics *statistics) {
+static void list_inputs(struct fields *fields, const struct array *inputs, int count) {
+    for (const struct array *input = inputs; input < inputs + count; input++) {
+        ADD_FIELD(fields, FIELD_COUNTS, input->shape.dims, input->shape.rank);
+        ADD_FIELD(fields, FIELD_COUNTS, (const char *)input->data,
+                  qrt_tensor_bytes(input->type, &input->shape));
+    }
+}
+
+static void list_samples(struct fields *fields, const struct statistics *statistics) {
+    int input_count = statistics->graph->input_count;
     ADD_FIELD(fields, FIELD_COUNTS, &statistics->witness_count, 1);
     for (int w = 0; w < statistics->witness_count; w++) {
-        const struct witness *witness = &statistics->witnesses[w];
-        ADD_FIELD(fields, FIELD_COUNTS, &witness->hash, 1);
-        for (int i = 0; i < statistics->graph->input_count; i++) {
-            const struct array *input = &witness->inputs[i];
-            ADD_FIELD(fields, FIELD_COUNTS, input->shape.dims, input->shape.rank);
-            ADD_FIELD(fields, FIELD_COUNTS, (const char *)input->data,
-                      qrt_tensor_bytes(input->type, &input->shape));
-        }
+        ADD_FIELD(fields, FIELD_COUNTS, &statistics->witnesses[w].hash, 1);
+        list_inputs(fields, statistics->witnesses[w].inputs, input_count);
     }
+    ADD_FIELD(fields, FIELD_COUNTS, &statistics->unseen_count, 1);
+    for (int i = 0; i < statistics->unseen_count; i++)
+        list_inputs(fields, statistics->unseen[i].inputs, input_count);
 }
 
 bool qrt_statistics_save(const struct statistics *statistics, struct saved_statistics *saved,
                          qrt_error *error) {
     struct region *scratch = qrt_region_child(statistics->region);
     struct fields fields = list_fields(scratch, statistics);
-    list_witnesses(&fields, statistics);
+    list_samples(&fields, statistics);
     struct header header = {.version = VERSION, .fingerprint = fingerprint(statistics->graph)};
     memcpy(header.magic, MAGIC, sizeof header.magic);
     for (size_t i = 0; i < fields.count; i++)
@@ -207,20 +213,40 @@ static bool read_array(struct reader *reader, const struct value *input, struct 
     return array->data;
 }
 
-static bool merge_witnesses(struct statistics *statistics, struct reader *reader) {
-    const struct graph *graph = statistics->graph;
+static struct array *read_inputs(struct reader *reader, const struct graph *graph) {
     struct array *inputs = NEW(reader->region, struct array, graph->input_count);
+    for (int i = 0; i < graph->input_count; i++)
+        if (!read_array(reader, graph->inputs[i], &inputs[i]))
+            return NULL;
+    return inputs;
+}
+
+static bool merge_witnesses(struct statistics *statistics, struct reader *reader) {
     const int *count = take(reader, sizeof *count);
     for (int w = 0; count && w < *count; w++) {
         const uint32_t *hash = take(reader, sizeof *hash);
-        if (!hash)
+        const struct array *inputs = hash ? read_inputs(reader, statistics->graph) : NULL;
+        if (!inputs)
             return false;
-        for (int i = 0; i < graph->input_count; i++)
-            if (!read_array(reader, graph->inputs[i], &inputs[i]))
-                return false;
         qrt_statistics_offer(statistics, *hash, inputs);
     }
-    return count && reader->left == 0 && (statistics->witness_count || !statistics->samples);
+    return count && (statistics->witness_count || !statistics->samples);
+}
+
+static bool read_unseen(struct statistics *statistics, struct reader *reader) {
+    reader->region = statistics->unseen_region;
+    qrt_region_clear(reader->region);
+    statistics->unseen = NULL;
+    statistics->unseen_count = 0;
+    const int *count = take(reader, sizeof *count);
+    for (int i = 0; count && i < *count; i++) {
+        struct sample sample = {"in saved statistics", read_inputs(reader, statistics->graph),
+                                NO_LABEL, false};
+        if (!sample.inputs)
+            return false;
+        APPEND(reader->region, statistics->unseen, statistics->unseen_count, sample);
+    }
+    return count && reader->left == 0;
 }
 
 static bool merge_body(struct statistics *statistics, struct reader *reader, qrt_error *error) {
@@ -233,7 +259,7 @@ static bool merge_body(struct statistics *statistics, struct reader *reader, qrt
         if (field->kind == FIELD_NAME)
             name = field->data;
     }
-    return merge_witnesses(statistics, reader) ||
+    return (merge_witnesses(statistics, reader) && read_unseen(statistics, reader)) ||
            qrt_fail(error, "the statistics do not fit the model's inputs; %s", remedy);
 }
 

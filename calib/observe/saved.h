@@ -5,6 +5,7 @@
  *              i64 samples
  *              for each value, in running order: its name with a NUL, and its arrays
  *              i32 witnesses; for each a u32 hash, and for each input its i64 sizes and contents
+ *              i32 unseen samples; for each its inputs, likewise
  *
  * Numbers are little-endian. */
 #ifndef QRT_CALIB_OBSERVE_SAVED_H

@@ -36,6 +36,7 @@ struct statistics *qrt_statistics_create(struct region *region, const struct gra
         .graph = graph,
         .tensors = NEW(region, struct tensor_statistics *, graph->value_count),
         .layers = NEW(region, struct patch_statistics *, graph->value_count),
+        .unseen_region = qrt_region_child(region),
     };
     for (int i = 0; i < graph->input_count; i++)
         add_tensor(statistics, graph->inputs[i]);
@@ -54,6 +55,13 @@ const struct tensor_statistics *qrt_statistics_of(const struct statistics *stati
     while (!statistics->tensors[value->id])
         value = qrt_sole_clamp(value)->outputs[0];
     return statistics->tensors[value->id];
+}
+
+struct clamp qrt_tensor_extremes(const struct tensor_statistics *tensor) {
+    struct clamp all = {0, 0};
+    for (int64_t c = 0; c < tensor->channels; c++)
+        all = (struct clamp){fminf(all.low, tensor->low[c]), fmaxf(all.high, tensor->high[c])};
+    return all;
 }
 
 int64_t qrt_tensor_rows(const struct tensor_statistics *tensor) {
@@ -76,11 +84,8 @@ void qrt_statistics_offer(struct statistics *statistics, uint32_t hash,
     struct region *region = witnesses[last].region;
     qrt_region_clear(region);
     memmove(&witnesses[place + 1], &witnesses[place], (size_t)(last - place) * sizeof *witnesses);
-    struct array *copies = qrt_duplicate(region, inputs, (size_t)input_count * sizeof *inputs);
-    for (int i = 0; i < input_count; i++)
-        copies[i].data = qrt_duplicate(region, inputs[i].data,
-                                       qrt_tensor_bytes(inputs[i].type, &inputs[i].shape));
-    witnesses[place] = (struct witness){hash, copies, region};
+    witnesses[place] =
+        (struct witness){hash, qrt_arrays_copy(region, inputs, (size_t)input_count), region};
 }
 
 static bool check_finite(const struct statistics *statistics, const struct value *value,

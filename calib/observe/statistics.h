@@ -37,6 +37,11 @@ struct statistics {
     /* Those with the smallest hashes, in rising order: a random choice that merges exactly. */
     struct witness witnesses[MAX_WITNESSES];
     int witness_count;
+    /* Samples that are no part of the above, and are saved whole. Merging sets them to the file's,
+     * in `unseen_region`, which it clears first. */
+    struct sample *unseen;
+    int unseen_count;
+    struct region *unseen_region;
 };
 
 /* Empty statistics for a simplified float graph, which must not change while they are in use. */
@@ -59,6 +64,9 @@ const struct tensor_statistics *qrt_statistics_of(const struct statistics *stati
 
 /* The clamp that is a value's only use, or NULL. */
 const struct node *qrt_sole_clamp(const struct value *value);
+
+/* The range of all channels together. */
+struct clamp qrt_tensor_extremes(const struct tensor_statistics *tensor);
 
 /* How many numbers each channel has held. */
 int64_t qrt_tensor_rows(const struct tensor_statistics *tensor);

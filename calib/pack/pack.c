@@ -31,9 +31,14 @@ bool qrt_pack(struct graph *graph, const struct settings *settings, const struct
         qrt_lowering_output(lowering, value, outputs[i]);
     }
 
-    for (const struct node *node = graph->first; node; node = node->next)
+    for (const struct node *node = graph->first; node; node = node->next) {
+        uint32_t first_step = qrt_writer_step_count(writer);
         if (!lower_node(lowering, node, error))
             return qrt_with_context(error, "%s node '%s'", node->op->name, node->name);
+        if (notes->placements)
+            notes->placements[node->outputs[0]->id] = (struct placement){
+                qrt_read(lowering, node->outputs[0]), first_step, qrt_writer_step_count(writer)};
+    }
     for (int i = 0; i < graph->output_count; i++)
         qrt_lowering_deliver(lowering, graph->outputs[i].value, outputs[i]);
 

@@ -136,13 +136,13 @@ static uint32_t add_view(struct writer *writer, const struct view *view) {
     return add_record(writer, SECTION_VIEWS, &stored, sizeof stored);
 }
 
-static uint32_t step_count(const struct writer *writer) {
+uint32_t qrt_writer_step_count(const struct writer *writer) {
     return (uint32_t)(writer->sections[SECTION_STEPS].size / sizeof(struct plan_step));
 }
 
 static void begin_block(struct writer *writer, const char *name) {
     if (writer->depth < PLAN_MAX_NESTING)
-        writer->open_steps[writer->depth] = step_count(writer);
+        writer->open_steps[writer->depth] = qrt_writer_step_count(writer);
     else
         writer->fault = qrt_format(writer->region, "'%s' is inside more than %d branches and loops",
                                    name, PLAN_MAX_NESTING - 1);
@@ -177,7 +177,7 @@ static struct plan_step *open_step(struct writer *writer) {
     assert(writer->depth > 0);
     uint32_t index = writer->open_steps[writer->depth - 1];
     struct plan_step *step = (struct plan_step *)writer->sections[SECTION_STEPS].data + index;
-    step->nested = step_count(writer) - index - 1;
+    step->nested = qrt_writer_step_count(writer) - index - 1;
     return step;
 }
 

@@ -47,6 +47,7 @@ struct view qrt_writer_input(struct writer *writer, const char *name, qrt_type t
 struct view qrt_writer_constant(struct writer *writer, struct array array);
 
 void qrt_writer_step(struct writer *writer, const struct step_draft *step);
+uint32_t qrt_writer_step_count(const struct writer *writer);
 
 /* A branch or loop holds the steps that are added after it, up to its qrt_writer_end. A branch
  * needs no params: qrt_writer_else ends its steps for true, and starts those for false. */

@@ -31,6 +31,7 @@ enum precision {
 };
 
 const char *qrt_precision_text(enum precision precision);
+const char *qrt_range_method_name(enum range_method method);
 
 struct node_finding {
     const struct node *node; /* In the statistics' graph. */

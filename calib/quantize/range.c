@@ -227,6 +227,11 @@ struct range_choice qrt_choose_range(const struct distribution *distribution,
     return best;
 }
 
+const char *qrt_range_method_name(enum range_method method) {
+    static const char *const names[] = {"auto", "minmax", "percentile", "mse", "entropy"};
+    return names[method];
+}
+
 double qrt_decibels(double signal, double noise) {
     const double limit = 150; /* Beyond a float's own precision. */
     return noise > 0 ? fmax(-limit, fmin(limit, 10 * log10(signal / noise))) : limit;

@@ -5,18 +5,22 @@
 #include <inttypes.h>
 #include <math.h>
 
+bool qrt_bind_arrays(struct region *region, const qrt_plan *plan, qrt_context *context,
+                     const struct array *inputs, qrt_error *error) {
+    qrt_shape *shapes = NEW(region, qrt_shape, qrt_plan_input_count(plan));
+    for (size_t i = 0; i < qrt_plan_input_count(plan); i++)
+        shapes[i] = inputs[i].shape;
+    return qrt_context_bind(context, shapes, error);
+}
+
 struct array *qrt_run_arrays(struct region *region, const qrt_plan *plan, qrt_context *context,
                              const struct array *inputs, qrt_error *error) {
-    size_t input_count = qrt_plan_input_count(plan);
-    size_t output_count = qrt_plan_output_count(plan);
-    qrt_shape *shapes = NEW(region, qrt_shape, input_count);
-    const void **from = NEW(region, const void *, input_count);
-    for (size_t i = 0; i < input_count; i++) {
-        shapes[i] = inputs[i].shape;
-        from[i] = inputs[i].data;
-    }
-    if (!qrt_context_bind(context, shapes, error))
+    if (!qrt_bind_arrays(region, plan, context, inputs, error))
         return NULL;
+    size_t output_count = qrt_plan_output_count(plan);
+    const void **from = NEW(region, const void *, qrt_plan_input_count(plan));
+    for (size_t i = 0; i < qrt_plan_input_count(plan); i++)
+        from[i] = inputs[i].data;
     struct array *outputs = NEW(region, struct array, output_count);
     void **to = NEW(region, void *, output_count);
     for (size_t i = 0; i < output_count; i++) {
@@ -39,6 +43,12 @@ int64_t qrt_class_count(const qrt_shape *shape) {
         classes = shape->dims[axis] > 1 ? shape->dims[axis] : classes;
     }
     return classes;
+}
+
+/* A classifier has a row for each item of its batch, and a sequence one for each position. */
+int64_t qrt_row_width(const qrt_shape *shape) {
+    int64_t width = qrt_class_count(shape);
+    return width == 0 && shape->rank == 3 ? shape->dims[2] : width;
 }
 
 double qrt_array_number(const struct array *array, int64_t index) {
@@ -80,9 +90,11 @@ struct power {
 
 /* Sums, which become the shares of a score. */
 struct tally {
-    int64_t samples, labelled, rows, agreeing;
+    int64_t samples, labelled, classes;
     struct accuracy plan, fp32;
     struct power *powers; /* For each output. */
+    size_t output_count;
+    struct ratio agreement, metric, fp32_metric;
 };
 
 static void add_accuracy(const struct array *scores, int64_t label, struct accuracy *sums) {
@@ -97,18 +109,22 @@ static void add_accuracy(const struct array *scores, int64_t label, struct accur
         sums->top5 += best[i] == label;
 }
 
-/* A classifier has a row for each item of its batch, and a sequence one for each position. */
-static void add_agreement(const struct array *found, const struct array *expected,
-                          struct tally *tally) {
-    int64_t width = qrt_class_count(&found->shape);
-    if (width == 0 && found->shape.rank == 3)
-        width = found->shape.dims[2];
+static bool are_comparable(const struct array *found, const struct array *expected) {
+    return expected && qrt_array_elements(expected) == qrt_array_elements(found) &&
+           qrt_class_count(&expected->shape) == qrt_class_count(&found->shape);
+}
+
+void qrt_add_agreement(const struct array *found, const struct array *expected,
+                       struct ratio *rows) {
+    if (!are_comparable(found, expected))
+        return;
+    int64_t width = qrt_row_width(&found->shape);
     for (int64_t first = 0; width > 1 && first < qrt_array_elements(found); first += width) {
         int64_t best[2] = {0};
         qrt_best_classes(found, first, width, &best[0], 1);
         qrt_best_classes(expected, first, width, &best[1], 1);
-        tally->agreeing += best[0] == best[1];
-        tally->rows++;
+        rows->part += best[0] == best[1];
+        rows->whole++;
     }
 }
 
@@ -129,36 +145,85 @@ static void add_power(const struct array *found, const struct array *expected,
     }
 }
 
-static bool add_sample(const struct scoring *scoring, struct region *region,
-                       const struct sample *sample, struct tally *tally, qrt_error *error) {
-    const struct array *found =
-        qrt_run_arrays(region, scoring->plan, scoring->context, sample->inputs, error);
-    const struct array *expected =
-        found && scoring->fp32 ? qrt_engine_run(scoring->fp32, sample->inputs, NULL, error) : NULL;
-    if (!found || (scoring->fp32 && !expected))
+struct output_cache {
+    struct region *region;
+    const struct array **outputs; /* By sample. */
+    size_t room;
+};
+
+struct output_cache *qrt_output_cache_create(struct region *region, int64_t samples,
+                                             size_t budget) {
+    struct output_cache cache = {region, NEW(region, const struct array *, samples), budget};
+    return qrt_duplicate(region, &cache, sizeof cache);
+}
+
+static const struct array *fp32_outputs(const struct scoring *scoring, int64_t index,
+                                        const struct answers *answers, qrt_error *error) {
+    struct output_cache *cache = scoring->cache;
+    if (cache && cache->outputs[index])
+        return cache->outputs[index];
+    const struct array *outputs =
+        qrt_engine_run(scoring->fp32, answers->sample->inputs, NULL, error);
+    size_t bytes = 0;
+    for (size_t i = 0; outputs && i < answers->output_count; i++)
+        bytes += sizeof *outputs + qrt_tensor_bytes(outputs[i].type, &outputs[i].shape);
+    if (outputs && cache && bytes <= cache->room) {
+        cache->room -= bytes;
+        cache->outputs[index] = qrt_arrays_copy(cache->region, outputs, answers->output_count);
+    }
+    return outputs;
+}
+
+static bool run_both(const struct scoring *scoring, int64_t index, struct answers *answers,
+                     qrt_error *error) {
+    if (scoring->fp32) {
+        answers->found = answers->expected = fp32_outputs(scoring, index, answers, error);
+        if (!answers->expected)
+            return false;
+    }
+    if (scoring->plan)
+        answers->found = qrt_run_arrays(answers->region, scoring->plan, scoring->context,
+                                        answers->sample->inputs, error);
+    return answers->found;
+}
+
+static const char *first_output_name(const struct scoring *scoring) {
+    return scoring->plan ? qrt_plan_output(scoring->plan, 0)->name
+                         : qrt_engine_graph(scoring->fp32)->outputs[0].name;
+}
+
+static bool add_metric(const struct metric *metric, struct answers answers, struct tally *tally,
+                       qrt_error *error) {
+    if (!qrt_metric_add(metric, &answers, &tally->metric, error))
         return false;
+    answers.found = answers.expected;
+    return !answers.found || qrt_metric_add(metric, &answers, &tally->fp32_metric, error);
+}
+
+static bool add_sample(const struct scoring *scoring, const struct answers *answers,
+                       struct tally *tally, qrt_error *error) {
+    const struct array *found = answers->found, *expected = answers->expected;
+    int64_t label = answers->sample->label;
     tally->samples++;
-    bool comparable = expected && qrt_array_elements(expected) == qrt_array_elements(found) &&
-                      qrt_class_count(&expected->shape) == qrt_class_count(&found->shape);
     int64_t classes = qrt_array_elements(found) ? qrt_class_count(&found->shape) : 0;
-    if (sample->label != NO_LABEL && classes > 0) {
-        if (sample->label >= classes)
+    if (label != NO_LABEL && classes > 0) {
+        if (label >= classes && !scoring->any_label)
             return qrt_fail(error,
                             "its label is %" PRId64 ", but output '%s' (%s) has classes 0..%" PRId64
                             "; if labels count from 1, add --label-offset -1",
-                            sample->label, qrt_plan_output(scoring->plan, 0)->name,
+                            label, first_output_name(scoring),
                             qrt_shape_text((int)found->shape.rank, found->shape.dims).text,
                             classes - 1);
         tally->labelled++;
-        add_accuracy(found, sample->label, &tally->plan);
-        if (comparable)
-            add_accuracy(expected, sample->label, &tally->fp32);
+        tally->classes = classes;
+        add_accuracy(found, label, &tally->plan);
+        if (are_comparable(found, expected))
+            add_accuracy(expected, label, &tally->fp32);
     }
-    if (comparable)
-        add_agreement(found, expected, tally);
-    for (size_t i = 0; expected && i < qrt_plan_output_count(scoring->plan); i++)
+    qrt_add_agreement(found, expected, &tally->agreement);
+    for (size_t i = 0; expected && i < tally->output_count; i++)
         add_power(&found[i], &expected[i], &tally->powers[i]);
-    return true;
+    return !scoring->metric || add_metric(scoring->metric, *answers, tally, error);
 }
 
 static double share(double part, int64_t whole) {
@@ -178,17 +243,30 @@ static double worst_sqnr(const struct power *powers, size_t count) {
     return fmax(worst, -SQNR_OF_EQUALS_DB);
 }
 
+static double metric_of(const struct metric *metric, struct ratio ratio, double agreement,
+                        double sqnr_db) {
+    if (metric && metric->kind == METRIC_AGREEMENT)
+        return agreement;
+    if (metric && metric->kind == METRIC_SQNR)
+        return sqnr_db;
+    return ratio_value(ratio);
+}
+
 bool qrt_score(const struct scoring *scoring, struct score *score, qrt_error *error) {
     const struct samples *samples = scoring->samples;
     struct region *scratch = qrt_region_child(scoring->reporter->region);
-    size_t output_count = qrt_plan_output_count(scoring->plan);
-    struct tally tally = {.powers = NEW(scoring->reporter->region, struct power, output_count)};
+    size_t output_count = scoring->plan ? qrt_plan_output_count(scoring->plan)
+                                        : (size_t)qrt_engine_graph(scoring->fp32)->output_count;
+    struct tally tally = {.powers = NEW(scoring->reporter->region, struct power, output_count),
+                          .output_count = output_count};
     for (int64_t i = 0; i < samples->count; i++) {
         struct sample sample;
         if (!qrt_progress(scoring->reporter, "scoring", i, samples->count, error) ||
             !samples->read(samples, i, scratch, &sample, error))
             return false;
-        if (!sample.skipped && !add_sample(scoring, scratch, &sample, &tally, error))
+        struct answers answers = {scratch, &sample, .output_count = output_count};
+        if (!sample.skipped && !(run_both(scoring, i, &answers, error) &&
+                                 add_sample(scoring, &answers, &tally, error)))
             return qrt_with_context(error, "sample '%s'", sample.name);
         qrt_region_clear(scratch);
     }
@@ -196,10 +274,38 @@ bool qrt_score(const struct scoring *scoring, struct score *score, qrt_error *er
         return qrt_fail(error, "there is no good sample to score");
     *score = (struct score){
         .samples = tally.samples,
+        .classes = tally.classes,
         .plan = shares(tally.plan, tally.labelled),
         .fp32 = shares(tally.fp32, scoring->fp32 ? tally.labelled : 0),
-        .agreement = share((double)tally.agreeing, tally.rows),
+        .agreement = ratio_value(tally.agreement),
         .sqnr_db = scoring->fp32 ? worst_sqnr(tally.powers, output_count) : NAN,
     };
+    score->metric = metric_of(scoring->metric, tally.metric, score->agreement, score->sqnr_db);
+    score->fp32_metric = metric_of(scoring->metric, tally.fp32_metric, 1, NAN);
     return true;
+}
+
+bool qrt_is_near_chance(double top1, int64_t classes, int64_t samples) {
+    double chance = 1 / (double)classes;
+    return samples >= FEWEST_TO_JUDGE &&
+           top1 <= fmax(0.05, chance + 3 * sqrt(chance * (1 - chance) / (double)samples));
+}
+
+void qrt_warn_of_chance(struct reporter *reporter, const struct score *score,
+                        int64_t label_offset) {
+    bool has_fp32 = !isnan(score->fp32.top1);
+    const struct accuracy *accuracy = has_fp32 ? &score->fp32 : &score->plan;
+    if (isnan(accuracy->top1) ||
+        !qrt_is_near_chance(accuracy->top1, score->classes, score->samples))
+        return;
+    double shifted = fmax(accuracy->one_above, accuracy->one_below);
+    long long offset = label_offset + (accuracy->one_above == shifted ? 1 : -1);
+    const char *cause = "check the labels, and that the data is scaled as the model was trained, "
+                        "such as 0..1 and not 0..255 (--preprocess)";
+    if (!qrt_is_near_chance(shifted, score->classes, score->samples))
+        cause = qrt_format(reporter->region,
+                           "the labels look off by one, as --label-offset %lld would give %.1f%%",
+                           offset, 100 * shifted);
+    qrt_warn(reporter, "%s top-1 of %.1f%% is near chance: %s",
+             has_fp32 ? "the fp32 model's" : "the plan's", 100 * accuracy->top1, cause);
 }

@@ -110,7 +110,7 @@ static void add_value(struct text *text, const char *key, json_t *value) {
         add(text, "%s", index++ ? "; " : "");
         add_name(text, member, false);
         add(text, " ");
-        add_value(text, member, item);
+        add_value(text, key_is(key, "*share") ? key : member, item);
     }
     json_array_foreach(value, index, item) {
         add(text, "%s",

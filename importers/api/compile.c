@@ -4,6 +4,55 @@
 
 enum { DEFAULT_SAMPLES = 300 };
 
+/* Whether the plan is to be scored on the rest of a split. */
+static bool scores_split(const struct request *request) {
+    return request->eval.count == 0 && request->selection.split > 0 &&
+           (request->goal.loss.kind || metric_is_given(&request->goal.metric));
+}
+
+static bool check_goal(const struct request *request, qrt_error *error) {
+    const struct goal *goal = &request->goal;
+    bool has_data = request->eval.count > 0 || scores_split(request);
+    if (!has_data && (goal->loss.kind || metric_is_given(&goal->metric) || request->eval_samples))
+        return qrt_fail_as(error, QRT_BAD_OPTION,
+                           "%s needs data to score on: --eval PATH, or the rest of --split 80%%",
+                           goal->loss.kind ? "--max-loss" : "a metric");
+    if (!goal->loss.kind && (goal->max_trials || goal->max_seconds))
+        return qrt_fail_as(
+            error, QRT_BAD_OPTION,
+            "--max-trials and --max-time limit the search for a --max-loss; give one");
+    return !(goal->loss.kind && request->settings.fp32) ||
+           qrt_fail_as(error, QRT_BAD_OPTION, "--precision fp32 leaves --max-loss nothing to tune");
+}
+
+/* Opens the data to calibrate on, and to score on. A label file belongs to the second. */
+static bool open_data(const struct job *job, struct signature *signature, struct data *data,
+                      const struct samples **to_score, qrt_error *error) {
+    const struct request *request = &job->request;
+    bool split = scores_split(request);
+    struct selection selection = {request->eval_samples, split ? request->selection.split : 0,
+                                  request->selection.seed};
+    struct job calibrating = *job;
+    struct data *scored = data;
+    if (request->eval.count > 0) {
+        struct job scoring = *job;
+        scoring.request.data.paths = request->eval;
+        scoring.request.data.memory = (struct memory_samples){0};
+        scored = NEW(job->region, struct data, 1);
+        if (!qrt_job_open_data(&scoring, signature, DATA_TO_SCORE, scored, error))
+            return qrt_with_context(error, "--eval");
+        signature->class_names = scored->class_names;
+        calibrating.request.data.labels = NULL;
+    }
+    if (!qrt_job_open_data(&calibrating, signature, split ? DATA_TO_SCORE : DATA_TO_CALIBRATE, data,
+                           error))
+        return false;
+    if (scored == data && !split)
+        return true;
+    *to_score = qrt_data_to_score(scored, selection, job->reporter, error);
+    return *to_score != NULL;
+}
+
 static bool choose_samples(const struct job *job, const struct data *data,
                            struct compile_job *compilation, qrt_error *error) {
     struct selection selection = job->request.selection;
@@ -34,9 +83,26 @@ static bool write_files(const struct job *job, const struct compile_result *resu
     const struct request *request = &job->request;
     struct bytes statistics = {result->statistics.bytes, result->statistics.size};
     struct bytes plan = {result->plan.data, result->plan.size};
-    return (!request->save_statistics ||
+    const char *page =
+        request->report ? qrt_report_page(&result->diagnosis, job->path, job->reporter) : "";
+    struct bytes report = {(const uint8_t *)page, strlen(page)};
+    return (!request->report || qrt_job_write(job, request->report, report, error)) &&
+           (!request->save_statistics ||
             qrt_job_write(job, request->save_statistics, statistics, error)) &&
            (!request->output || qrt_job_write(job, request->output, plan, error));
+}
+
+static bool check_tuning(const struct job *job, const struct tuning *tuning, qrt_error *error) {
+    if (!tuning->blocker)
+        return true;
+    const struct metric *metric = &tuning->judge->goal.metric;
+    return qrt_fail_as(
+        error, QRT_GOAL_MISSED,
+        "the goal was missed: %s should be at least %s, and is %s in the best plan%s; %s",
+        qrt_metric_name(job->region, metric),
+        qrt_metric_text(job->region, metric, tuning->judge->target),
+        qrt_metric_text(job->region, metric, tuning->trials[tuning->chosen].score.metric),
+        job->request.output ? ", which was written" : "", tuning->blocker);
 }
 
 static bool compile(struct job *job, qrt_error *error) {
@@ -47,12 +113,15 @@ static bool compile(struct job *job, qrt_error *error) {
         return qrt_fail_as(error, QRT_BAD_OPTION, "--precision fp32 has no use for statistics");
     if (!qrt_chosen_features(&(unsigned){0}, error)) /* The plan is run at the end. */
         return false;
+    if (!check_goal(request, error))
+        return false;
     struct graph *graph = qrt_job_import(job, job->path, error);
     if (!graph)
         return false;
     struct signature signature = qrt_graph_signature(job->region, graph);
     struct data data;
-    if (!qrt_job_open_data(job, &signature, DATA_TO_CALIBRATE, &data, error))
+    const struct samples *to_score = NULL;
+    if (!open_data(job, &signature, &data, &to_score, error))
         return false;
     struct compile_job compilation = {
         .graph = graph,
@@ -61,6 +130,10 @@ static bool compile(struct job *job, qrt_error *error) {
                   qrt_job_plan_options(job)},
         .reporter = job->reporter,
         .save_statistics = request->save_statistics != NULL,
+        .to_score = to_score,
+        .goal = request->goal,
+        .label_offset = request->data.label_offset,
+        .timed = request->report != NULL,
     };
     struct compile_result result;
     if (!load_statistics(job, &compilation, error) ||
@@ -73,8 +146,8 @@ static bool compile(struct job *job, qrt_error *error) {
     if (!context)
         return false;
     qrt_job_measure(job, plan, context);
-    json_object_update_missing(job->result, result.summary);
-    return write_files(job, &result, error);
+    qrt_job_summarize(job, &result.diagnosis);
+    return write_files(job, &result, error) && check_tuning(job, &result.diagnosis.tuning, error);
 }
 
 bool qrt_compile(const char *model, const qrt_options *options, char **result, qrt_error *error) {

@@ -2,38 +2,11 @@
 #include "importers/api/json.h"
 #include "runtime/tensor.h"
 
-#include <math.h>
-
-/* Whether a score is no better than guessing, within three standard deviations. */
-static bool is_near_chance(double top1, int64_t classes, int64_t samples) {
-    enum { FEWEST_TO_JUDGE = 20 };
-    double chance = 1 / (double)classes;
-    return samples >= FEWEST_TO_JUDGE &&
-           top1 <= fmax(0.05, chance + 3 * sqrt(chance * (1 - chance) / (double)samples));
-}
-
-static void explain_low_score(const struct job *job, const struct score *score, int64_t classes) {
-    bool has_fp32 = !isnan(score->fp32.top1);
-    const struct accuracy *accuracy = has_fp32 ? &score->fp32 : &score->plan;
-    if (isnan(accuracy->top1) || !is_near_chance(accuracy->top1, classes, score->samples))
-        return;
-    double shifted = fmax(accuracy->one_above, accuracy->one_below);
-    long long offset = job->request.data.label_offset + (accuracy->one_above == shifted ? 1 : -1);
-    const char *cause = "check the labels, and that the data is scaled as the model was trained, "
-                        "such as 0..1 and not 0..255 (--preprocess)";
-    if (!is_near_chance(shifted, classes, score->samples))
-        cause = qrt_format(job->region,
-                           "the labels look off by one, as --label-offset %lld would give %.1f%%",
-                           offset, 100 * shifted);
-    qrt_warn(job->reporter, "%s top-1 of %.1f%% is near chance: %s",
-             has_fp32 ? "the fp32 model's" : "the plan's", 100 * accuracy->top1, cause);
-}
-
 bool qrt_job_score(struct job *job, const struct scoring *scoring, qrt_error *error) {
     struct score score;
     if (!qrt_score(scoring, &score, error))
         return false;
-    explain_low_score(job, &score, qrt_class_count(&qrt_plan_output(scoring->plan, 0)->max));
+    qrt_warn_of_chance(job->reporter, &score, job->request.data.label_offset);
     json_object_set_new(job->result, "samples", json_integer(score.samples));
     json_object_set_new(job->result, "top1", qrt_json_number(score.plan.top1));
     json_object_set_new(job->result, "top5", qrt_json_number(score.plan.top5));
@@ -41,6 +14,8 @@ bool qrt_job_score(struct job *job, const struct scoring *scoring, qrt_error *er
     json_object_set_new(job->result, "fp32_top5", qrt_json_number(score.fp32.top5));
     json_object_set_new(job->result, "agreement", qrt_json_number(score.agreement));
     json_object_set_new(job->result, "sqnr_db", qrt_json_number(score.sqnr_db));
+    if (scoring->metric)
+        qrt_job_add_metric(job, scoring->metric, score.metric, score.fp32_metric);
     return true;
 }
 
@@ -68,14 +43,23 @@ static bool evaluate(struct job *job, qrt_error *error) {
     if (!qrt_job_open_data(job, &signature, DATA_TO_SCORE, &data, error))
         return false;
     struct scoring scoring = {plan, .reporter = job->reporter};
+    struct metric metric = request->goal.metric;
+    scoring.metric = metric_is_given(&metric) ? &metric : NULL;
     if (request->baseline) {
         const struct graph *graph = qrt_job_baseline(job, plan, error);
         if (!graph)
             return false;
         scoring.fp32 = qrt_engine_create(job->region, graph, request->settings.threads);
-    } else if (!check_scorable(plan, &data, error)) {
+    } else if (!scoring.metric && !check_scorable(plan, &data, error)) {
         return false;
     }
+    struct metric_subject subject = {NEW(job->region, qrt_port, qrt_plan_output_count(plan)),
+                                     qrt_plan_output_count(plan), data.samples.labelled,
+                                     scoring.fp32 != NULL};
+    for (size_t i = 0; i < subject.output_count; i++)
+        subject.outputs[i] = *qrt_plan_output(plan, i);
+    if (scoring.metric && !qrt_metric_settle(&metric, &subject, error))
+        return false;
     scoring.samples = qrt_data_to_score(&data, request->selection, job->reporter, error);
     scoring.context = scoring.samples ? qrt_job_context(job, plan, error) : NULL;
     return scoring.context && qrt_job_score(job, &scoring, error);

@@ -2,7 +2,7 @@
 #ifndef QRT_IMPORTERS_API_JOB_H
 #define QRT_IMPORTERS_API_JOB_H
 
-#include "calib/tune/score.h"
+#include "calib/report/diagnosis.h"
 #include "importers/api/options.h"
 
 #include <jansson.h>
@@ -50,6 +50,13 @@ const char *qrt_job_plan_options(const struct job *job);
 
 /* Adds samples, top1, top5, fp32_top1, fp32_top5, agreement and sqnr_db to the result. */
 bool qrt_job_score(struct job *job, const struct scoring *scoring, qrt_error *error);
+
+/* Adds metric, score and fp32_score. */
+void qrt_job_add_metric(const struct job *job, const struct metric *metric, double score,
+                        double fp32_score);
+
+/* Adds the summary of a compile. */
+void qrt_job_summarize(const struct job *job, const struct diagnosis *diagnosis);
 
 /* Adds int8_mac_share, macs, arena_bytes and plan_bytes to the result. */
 void qrt_job_measure(const struct job *job, const qrt_plan *plan, const qrt_context *context);

@@ -11,41 +11,17 @@ struct graph *qrt_job_import(struct job *job, const char *path, qrt_error *error
     return qrt_import_model(job->region, &job->request.model, error);
 }
 
-static void close_plan(void *plan) {
-    qrt_plan_close(plan);
-}
-
-static void destroy_context(void *context) {
-    qrt_context_destroy(context);
-}
-
 qrt_plan *qrt_job_open_plan(const struct job *job, qrt_error *error) {
-    qrt_plan *plan = qrt_plan_open(job->path, error);
-    qrt_region_defer(job->region, close_plan, plan);
-    return plan;
+    return qrt_plan_keep(job->region, qrt_plan_open(job->path, error));
 }
 
 qrt_plan *qrt_job_load_plan(const struct job *job, struct bytes bytes, qrt_error *error) {
-    qrt_plan *plan = qrt_plan_from_memory(bytes.data, bytes.size, error);
-    qrt_region_defer(job->region, close_plan, plan);
-    return plan;
+    return qrt_plan_keep(job->region, qrt_plan_from_memory(bytes.data, bytes.size, error));
 }
 
 qrt_context *qrt_job_context(const struct job *job, const qrt_plan *plan, qrt_error *error) {
-    qrt_context *context = qrt_context_create(plan, (size_t)job->request.settings.threads, error);
-    qrt_region_defer(job->region, destroy_context, context);
-    return context;
-}
-
-static qrt_port port_of(const struct graph *graph, const char *name, const struct value *value) {
-    qrt_port port = {.name = name, .type = value->type};
-    port.min.rank = port.max.rank = (size_t)value->shape.rank;
-    for (int axis = 0; axis < value->shape.rank; axis++) {
-        struct dim_range bounds = qrt_dim_bounds(graph->dims, value->shape.dims[axis]);
-        port.min.dims[axis] = bounds.min;
-        port.max.dims[axis] = bounds.max;
-    }
-    return port;
+    return qrt_context_keep(job->region,
+                            qrt_context_create(plan, (size_t)job->request.settings.threads, error));
 }
 
 static int64_t classes_of(const qrt_port *output) {
@@ -57,8 +33,8 @@ struct signature qrt_graph_signature(struct region *region, const struct graph *
     size_t count = (size_t)graph->input_count;
     qrt_port *inputs = NEW(region, qrt_port, count);
     for (size_t i = 0; i < count; i++)
-        inputs[i] = port_of(graph, graph->inputs[i]->name, graph->inputs[i]);
-    qrt_port output = port_of(graph, graph->outputs[0].name, graph->outputs[0].value);
+        inputs[i] = qrt_value_port(graph, graph->inputs[i]->name, graph->inputs[i]);
+    qrt_port output = qrt_value_port(graph, graph->outputs[0].name, graph->outputs[0].value);
     return (struct signature){inputs, count, NEW(region, const struct preprocess *, count),
                               .classes = classes_of(&output)};
 }
@@ -127,11 +103,12 @@ static bool match_ports(const struct graph *graph, const qrt_plan *plan, qrt_err
                         plan->output_count);
     for (size_t i = 0; i < plan->input_count; i++)
         if (!match_port(graph->region, "input", &plan->inputs[i].port,
-                        port_of(graph, graph->inputs[i]->name, graph->inputs[i]), error))
+                        qrt_value_port(graph, graph->inputs[i]->name, graph->inputs[i]), error))
             return false;
     for (size_t i = 0; i < plan->output_count; i++)
         if (!match_port(graph->region, "output", &plan->outputs[i].port,
-                        port_of(graph, graph->outputs[i].name, graph->outputs[i].value), error))
+                        qrt_value_port(graph, graph->outputs[i].name, graph->outputs[i].value),
+                        error))
             return false;
     return true;
 }

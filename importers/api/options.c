@@ -105,6 +105,11 @@ void qrt_options_on_progress(qrt_options *options, qrt_progress_callback *callba
     options->progress_user = user;
 }
 
+void qrt_options_on_metric(qrt_options *options, qrt_metric_callback *callback, void *user) {
+    options->on_metric = callback;
+    options->metric_user = user;
+}
+
 void qrt_options_on_sample(qrt_options *options, size_t count, qrt_sample_callback *callback,
                            void *user) {
     options->memory = (struct memory_samples){callback ? count : 0, callback, user};
@@ -134,6 +139,8 @@ bool qrt_options_resolve(struct region *region, const qrt_options *options, stru
                               error))
             return false;
     request->data.memory = options->memory;
+    request->goal.metric.callback = options->on_metric;
+    request->goal.metric.user = options->metric_user;
     request->selection.seed = request->settings.seed;
     return true;
 }

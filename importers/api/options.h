@@ -12,7 +12,8 @@ struct qrt_options {
     struct memory_samples memory;
     qrt_warning_callback *on_warning;
     qrt_progress_callback *on_progress;
-    void *warning_user, *progress_user;
+    qrt_metric_callback *on_metric;
+    void *warning_user, *progress_user, *metric_user;
 };
 
 /* For a command outside the library: the table's options for `commands`, which may be none, and

@@ -3,6 +3,7 @@
 #define QRT_IMPORTERS_API_REQUEST_H
 
 #include "calib/settings.h"
+#include "calib/tune/goal.h"
 #include "importers/data/recipe.h"
 #include "importers/model.h"
 
@@ -11,13 +12,16 @@ enum command { FOR_COMPILE = 1, FOR_RUN = 2, FOR_EVAL = 4, FOR_INSPECT = 8 };
 /* All zeros is the default. */
 struct request {
     const char *config, *output, *baseline;
-    const char *save_statistics;
+    const char *save_statistics, *report;
     struct texts statistics;
     struct import_request model;
     struct data_options data;
     struct selection selection;
     struct recipe recipe;
     struct settings settings;
+    struct goal goal;
+    struct texts eval;
+    int64_t eval_samples;
     void *extra; /* The fields of the command's extra options, if it has any. */
 };
 

@@ -68,15 +68,36 @@ bool qrt_parse_seed(const struct parsing *parsing, qrt_error *error) {
            expected(parsing, "a whole number of at most 64 bits", error);
 }
 
+/* Whether the text is a number and then `unit`. */
+static bool number_with(const struct parsing *parsing, const char *unit, double *number) {
+    size_t length = strlen(parsing->text), unit_length = strlen(unit);
+    return length >= unit_length && strcasecmp(parsing->text + length - unit_length, unit) == 0 &&
+           qrt_text_number(qrt_text_field(parsing->region, parsing->text, length - unit_length),
+                           number);
+}
+
 bool qrt_parse_share(const struct parsing *parsing, qrt_error *error) {
-    size_t length = strlen(parsing->text);
-    bool percent = length > 0 && parsing->text[length - 1] == '%';
     double *share = parsing->field;
-    bool parsed =
-        qrt_text_number(qrt_text_field(parsing->region, parsing->text, length - percent), share);
+    bool percent = number_with(parsing, "%", share);
+    bool parsed = percent || number_with(parsing, "", share);
     *share /= percent ? 100 : 1;
     return (parsed && *share > 0 && *share < 1) ||
            expected(parsing, "a share such as 80% or 0.8", error);
+}
+
+bool qrt_parse_loss(const struct parsing *parsing, qrt_error *error) {
+    struct loss *loss = parsing->field;
+    loss->kind = number_with(parsing, "%", &loss->amount)    ? LOSS_RELATIVE
+                 : number_with(parsing, "dB", &loss->amount) ? LOSS_DECIBELS
+                 : number_with(parsing, "", &loss->amount)   ? LOSS_ABSOLUTE
+                                                             : LOSS_UNSET;
+    bool relative = loss->kind == LOSS_RELATIVE;
+    loss->amount /= relative ? 100 : 1;
+    return (loss->kind && loss->amount >= 0 && loss->amount < (relative ? 1 : DBL_MAX)) ||
+           expected(
+               parsing,
+               "a relative loss such as 1%, an absolute one such as 0.01, or an SQNR such as 30dB",
+               error);
 }
 
 static bool find_word(struct region *region, struct texts words, const char *text, int *place,
@@ -94,6 +115,20 @@ static bool find_word(struct region *region, struct texts words, const char *tex
 static bool choose(const struct parsing *parsing, int *place, qrt_error *error) {
     return find_word(parsing->region, qrt_text_fields(parsing->region, parsing->form, '|'),
                      parsing->text, place, error);
+}
+
+bool qrt_parse_metric(const struct parsing *parsing, qrt_error *error) {
+    struct metric *metric = parsing->field;
+    const char *text = parsing->text;
+    int place = 0;
+    if (strncasecmp(text, "top", 3) == 0) {
+        if (!integer_within(text + 3 + (text[3] == '-'), 1, INT32_MAX, &metric->top))
+            return expected(parsing, "top1, top5 or another number of classes", error);
+    } else if (!choose(parsing, &place, error)) {
+        return false;
+    }
+    metric->kind = METRIC_TOP + place;
+    return true;
 }
 
 bool qrt_parse_either(const struct parsing *parsing, qrt_error *error) {

@@ -21,6 +21,8 @@ value_parser qrt_parse_threads;         /* int64_t */
 value_parser qrt_parse_offset;          /* int64_t, of either sign */
 value_parser qrt_parse_seed;            /* uint64_t */
 value_parser qrt_parse_share;           /* double, between 0 and 1 */
+value_parser qrt_parse_loss;            /* struct loss */
+value_parser qrt_parse_metric;          /* struct metric: its kind */
 value_parser qrt_parse_either;          /* bool: whether it is the second of two words */
 value_parser qrt_parse_choice;          /* int: the word's place, from 0 */
 value_parser qrt_parse_optional_choice; /* int: the word's place, from 1 */

@@ -68,6 +68,15 @@ typedef bool qrt_sample_callback(void *user, size_t index, qrt_array *inputs, si
 QRT_API void qrt_options_on_sample(qrt_options *options, size_t count,
                                    qrt_sample_callback *callback, void *user);
 
+/* Scores the outputs for one sample; higher is better. `label` is -1 if there is none, and
+ * `fp32_outputs` is NULL in an "eval" without a baseline. NaN makes the command fail. */
+typedef double qrt_metric_callback(void *user, const char *sample, int64_t label,
+                                   const qrt_array *outputs, const qrt_array *fp32_outputs,
+                                   size_t output_count);
+
+/* Makes the mean of its scores the metric, where no "metric" is set. */
+QRT_API void qrt_options_on_metric(qrt_options *options, qrt_metric_callback *callback, void *user);
+
 /* Commands. Unless `result` is NULL it receives a JSON object, to be released with free(). After a
  * failure it receives NULL, except with QRT_GOAL_MISSED. */
 

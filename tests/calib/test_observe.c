@@ -179,7 +179,7 @@ static void saved_statistics_give_the_same_plan(const struct test *test) {
     job.saved = &first.statistics;
     job.saved_count = 1;
     assert_ok(test, qrt_compile_graph(&job, &second, test->error));
-    assert_int_equal(json_integer_value(json_object_get(second.summary, "samples")), 20);
+    assert_int_equal(second.diagnosis.samples, 20);
     assert_int_equal(first.plan.size, second.plan.size);
     assert_memory_equal(first.plan.data, second.plan.data, first.plan.size);
 }

@@ -213,6 +213,44 @@ static void help_and_version(const struct test *test) {
     assert_null(strstr(succeed(test, "qrt run -h"), "--precision"));
 }
 
+static void a_compile_ends_with_a_summary(const struct test *test) {
+    json_t *summary =
+        json_of(test, COMPILE "--data $F/calibration.npz --samples 64 --report r.html -o p");
+    assert_string_equal(json_string_value(json_object_get(summary, "compared_on")),
+                        "16 samples held aside");
+    assert_true(number(summary, "sqnr_db") > 28 && number(summary, "agreement") > 0.9);
+    assert_int_equal(json_array_size(json_object_get(summary, "worst_layers")), 3);
+    assert_int_equal(json_array_size(json_object_get(summary, "warnings")), 0);
+    assert_mentions(succeed(test, "cat r.html"), "<h1>model.onnx", "Time by layer");
+    json_t *score = json_of(test, "qrt eval p --data $F/test.npz --samples 20 --metric top5");
+    assert_true(number(score, "score") == number(score, "top5"));
+
+    assert_mentions(script(test, COMPILE "--data $F/sample.png --preprocess raw -o p").errors,
+                    "0..255, which seems too large");
+    assert_mentions(script(test, COMPILE QUICKLY "--label-offset 1 -o p").errors, "near chance",
+                    "--label-offset 0");
+}
+
+#define TUNE COMPILE QUICKLY "--eval $F/test.npz --eval-samples 20 "
+
+static void only_a_missed_goal_has_status_3(const struct test *test) {
+    json_t *met = json_of(test, TUNE "--max-loss 10% -o met");
+    assert_true(json_is_true(json_object_get(met, "goal_met")));
+    assert_float_equal(number(met, "goal"), 0.9 * number(met, "fp32_score"), 1e-6);
+
+    struct outcome missed = script(test, TUNE "--max-loss 70dB --max-trials 2 -o best --json");
+    assert_int_equal(missed.status, 3);
+    assert_mentions(missed.output, "\"goal_met\": false", "\"trials\": 2", "blocked_by");
+    assert_mentions(missed.errors, "at least 70.00 dB", "--max-trials");
+    succeed(test, "qrt run best --input $F/sample.png --preprocess unit");
+
+    assert_int_equal(script(test, TUNE "--max-loss 1% --label-offset 5 -o p").status, 1);
+    assert_int_equal(script(test, TUNE "--max-loss 70dB --max-trials 1 -o /dev/full").status, 1);
+    assert_int_equal(script(test, TUNE "--max-loss much -o p").status, 2);
+    assert_int_equal(script(test, COMPILE QUICKLY "--max-loss 1% -o p").status, 2);
+    succeed(test, "test ! -e p");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(the_main_job_from_start_to_end),
@@ -224,6 +262,8 @@ int main(void) {
         TEST(output_goes_through_links_and_devices),
         TEST(control_characters_stay_harmless),
         TEST(help_and_version),
+        TEST(a_compile_ends_with_a_summary),
+        TEST(only_a_missed_goal_has_status_3),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

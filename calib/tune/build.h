@@ -1,0 +1,38 @@
+/* One plan from a simplified graph: quantized, fused and packed; and a context to run it in. */
+#ifndef QRT_CALIB_TUNE_BUILD_H
+#define QRT_CALIB_TUNE_BUILD_H
+
+#include "calib/pack/pack.h"
+#include "calib/quantize/quantize.h"
+
+/* What all builds of one compile share. */
+struct workshop {
+    const struct graph *graph; /* In float. */
+    const struct settings *settings;
+    struct plan_notes notes;
+    struct reporter *reporter;
+    /* Both NULL for a plan in fp32. */
+    const struct statistics *statistics;
+    struct quantizer *quantizer;
+};
+
+struct build {
+    struct graph *graph;      /* Fused. */
+    struct findings findings; /* Empty for a plan in fp32. */
+    struct placement *placements;
+    struct plan_bytes bytes;
+};
+
+/* `overrides` is as for qrt_quantize. */
+bool qrt_build_plan(struct region *region, const struct workshop *workshop,
+                    const struct override *overrides, struct build *build, qrt_error *error);
+
+/* A context for a build's plan, which is its `binding.plan`. Both live in `region`. */
+qrt_context *qrt_build_context(struct region *region, const struct workshop *workshop,
+                               const struct build *build, qrt_error *error);
+
+/* These tie a plan or a context, which may be NULL, to a region. */
+qrt_plan *qrt_plan_keep(struct region *region, qrt_plan *plan);
+qrt_context *qrt_context_keep(struct region *region, qrt_context *context);
+
+#endif
