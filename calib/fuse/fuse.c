@@ -49,6 +49,9 @@ struct node *qrt_residual_host(const struct graph *graph, const struct node *add
         ((const struct binary_attributes *)add->attributes)->function != BINARY_ADD ||
         !qrt_shapes_equal(&add->inputs[0]->shape, &add->inputs[1]->shape))
         return NULL;
+    /* A constant stays f32, and the quantizer must get the answer that fusion will. */
+    if (add->inputs[0]->data || add->inputs[1]->data)
+        return NULL;
     struct node *hosts[2];
     for (int side = 0; side < 2; side++) {
         struct node *host = host_of(graph, add->inputs[side], TAKES_RESIDUAL);

@@ -118,6 +118,13 @@ bool qrt_keeps_order(const struct shape *shape, const struct permutation *order)
     return true;
 }
 
+struct permutation qrt_invert_order(const struct permutation *order, int rank) {
+    struct permutation inverse = {{0}};
+    for (int axis = 0; axis < rank; axis++)
+        inverse.axes[order->axes[axis]] = axis;
+    return inverse;
+}
+
 struct shape qrt_permute_shape(const struct shape *shape, const struct permutation *order) {
     struct shape result = {.rank = shape->rank};
     for (int i = 0; i < shape->rank; i++)

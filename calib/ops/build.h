@@ -35,6 +35,7 @@ extern const struct permutation qrt_to_channels_last, qrt_to_channels_first; /* 
 
 /* Whether a transpose of `shape` leaves the elements in order: it moves only axes of size 1. */
 bool qrt_keeps_order(const struct shape *shape, const struct permutation *order);
+struct permutation qrt_invert_order(const struct permutation *order, int rank);
 struct shape qrt_permute_shape(const struct shape *shape, const struct permutation *order);
 
 struct value *qrt_build_transpose(struct graph *graph, const char *name, struct value *x,

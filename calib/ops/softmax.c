@@ -1,3 +1,4 @@
+#include "calib/ops/build.h"
 #include "calib/ops/common.h"
 #include "calib/pack/lowering.h"
 
@@ -37,7 +38,7 @@ static bool lower(struct lowering *lowering, const struct node *node, qrt_error 
     if (softmax->axis == rank - 1) {
         output = qrt_write(lowering, node->outputs[0]);
     } else {
-        struct permutation back = qrt_order_inverse(&order, rank);
+        struct permutation back = qrt_invert_order(&order, rank);
         output = qrt_writer_temporary(lowering->writer, QRT_F32, input.shape);
         qrt_alias(lowering, node->outputs[0], qrt_view_transpose(output, &back));
     }

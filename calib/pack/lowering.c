@@ -3,6 +3,7 @@
 #include "calib/pack/lowering.h"
 
 #include "calib/graph/quantization.h"
+#include "calib/ops/build.h"
 
 #include <string.h>
 
@@ -19,10 +20,6 @@ struct home {
 
 static struct home *home_of(const struct lowering *lowering, const struct value *value) {
     return &lowering->homes[value->id];
-}
-
-static bool is_empty(const struct padding *padding) {
-    return memcmp(padding, &(struct padding){0}, sizeof *padding) == 0;
 }
 
 static void widen(struct dim_table *dims, struct padding *padding, const struct padding *other) {
@@ -51,7 +48,7 @@ void qrt_wish_inside(struct lowering *lowering, const struct value *part, const 
 static void settle_border(struct lowering *lowering, const struct value *value) {
     struct home *home = home_of(lowering, value);
     widen(lowering->dims, &home->room, &home->border);
-    if (!home->whole || is_empty(&home->room))
+    if (!home->whole || qrt_is_unpadded(&home->room))
         return;
     if (memcmp(value->shape.dims, home->whole->shape.dims, 3 * sizeof(dim_id)) == 0)
         widen(lowering->dims, &home_of(lowering, home->whole)->room, &home->room);
@@ -85,7 +82,7 @@ void qrt_lowering_input(struct lowering *lowering, const struct value *value, st
 void qrt_lowering_output(struct lowering *lowering, const struct value *value, struct view view) {
     APPEND(lowering->graph->region, lowering->callers, lowering->caller_count, view.buffer);
     struct home *home = home_of(lowering, value);
-    if (value->use_count == 1 && is_empty(&home->room))
+    if (value->use_count == 1 && qrt_is_unpadded(&home->room))
         home->output = view;
 }
 
@@ -121,7 +118,7 @@ static struct view with_padding(struct dim_table *dims, struct view image,
 /* A new buffer for `value`, with `room` around it. */
 static struct view allocate(struct lowering *lowering, const struct value *value,
                             const struct padding *room) {
-    if (is_empty(room))
+    if (qrt_is_unpadded(room))
         return qrt_writer_temporary(lowering->writer, value->type, value->shape);
     struct shape outer =
         with_padding(lowering->dims, (struct view){.shape = value->shape}, room).shape;
@@ -210,14 +207,14 @@ static void fill_border(struct lowering *lowering, const struct value *image, st
         .after = {DIM_ZERO, border->after[0], border->after[1]},
         .value = (float)qrt_channel_grid(image->quantization, 0).zero_point,
     };
-    if (!is_empty(border))
+    if (!qrt_is_unpadded(border))
         EMIT(lowering, STEP_BORDER, &params, with_padding(lowering->dims, inside, border), {0});
 }
 
 struct view qrt_read_padded(struct lowering *lowering, const struct value *image,
                             const struct padding *padding, bool dense_rows) {
     struct home *home = home_of(lowering, image);
-    bool padded = !is_empty(padding);
+    bool padded = !qrt_is_unpadded(padding);
     struct view view = padded ? qrt_read(lowering, image) : qrt_read_rows(lowering, image);
     if ((padded && !home->has_room) || (dense_rows && view.strides[2] != view.shape.dims[3])) {
         struct view copy = allocate(lowering, image, padding);

@@ -79,10 +79,3 @@ struct permutation qrt_order_with_last(int axis, int rank) {
         order.axes[i] = i == rank - 1 ? axis : i + (i >= axis);
     return order;
 }
-
-struct permutation qrt_order_inverse(const struct permutation *order, int rank) {
-    struct permutation inverse = {0};
-    for (int axis = 0; axis < rank; axis++)
-        inverse.axes[order->axes[axis]] = axis;
-    return inverse;
-}

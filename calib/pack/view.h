@@ -17,8 +17,7 @@ struct view qrt_view_broadcast(struct view view, const struct shape *shape);
 /* The same elements in the same order. False, with `view` unchanged, if no strides give that. */
 bool qrt_view_reshape(struct dim_table *dims, struct view *view, const struct shape *shape);
 
-/* The order that moves `axis` to the end, and the order that undoes another. */
+/* The order that moves `axis` to the end. */
 struct permutation qrt_order_with_last(int axis, int rank);
-struct permutation qrt_order_inverse(const struct permutation *order, int rank);
 
 #endif

@@ -73,6 +73,47 @@ static bool fold_pad(struct graph *graph, struct node *node) {
     return true;
 }
 
+/* Restates `pad`, whose result is `from`, for `to`. False unless only axes of size 1 differ. */
+static bool move_axes(struct pad_attributes *pad, const struct shape *from,
+                      const struct shape *to) {
+    struct pad_attributes moved = {.value = pad->value};
+    int target = 0;
+    for (int axis = 0; axis < from->rank; axis++) {
+        if (from->dims[axis] == DIM_ONE && pad->before[axis] == DIM_ZERO &&
+            pad->after[axis] == DIM_ZERO)
+            continue;
+        while (target < to->rank && to->dims[target] == DIM_ONE)
+            target++;
+        if (target == to->rank || to->dims[target] != from->dims[axis])
+            return false;
+        moved.before[target] = pad->before[axis];
+        moved.after[target++] = pad->after[axis];
+    }
+    *pad = moved;
+    return true;
+}
+
+/* A 1-D layer begins with a reshape to an image of height 1, which its pad has to pass. */
+static bool pass_reshape(struct graph *graph, struct node *node) {
+    const struct node *padder =
+        node->op == &qrt_op_reshape ? qrt_made_by(node->inputs[0], &qrt_op_pad) : NULL;
+    struct shape shape = node->outputs[0]->shape;
+    if (!padder || node->inputs[0]->use_count != 1 || shape.rank != 4)
+        return false;
+    struct pad_attributes pad = *(const struct pad_attributes *)padder->attributes;
+    if (!move_axes(&pad, &node->inputs[0]->shape, &shape))
+        return false;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        dim_id both = qrt_dim_add(graph->dims, pad.before[axis], pad.after[axis]);
+        shape.dims[axis] = qrt_dim_subtract(graph->dims, shape.dims[axis], both);
+    }
+    struct value *image = qrt_build_reshape(graph, qrt_part_name(graph, node->name, "unpadded"),
+                                            padder->inputs[0], shape);
+    return qrt_supersede(graph, node, &qrt_op_pad, &pad, INPUTS(image));
+}
+
 bool qrt_fold_pads(struct graph *graph) {
-    return qrt_rewrite_each(graph, fold_pad);
+    bool changed = qrt_rewrite_each(graph, pass_reshape);
+    changed |= qrt_rewrite_each(graph, fold_pad);
+    return changed;
 }

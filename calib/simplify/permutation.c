@@ -13,13 +13,6 @@ bool qrt_orders_equal(const struct permutation *a, const struct permutation *b, 
     return memcmp(a->axes, b->axes, (size_t)rank * sizeof *a->axes) == 0;
 }
 
-struct permutation qrt_invert_order(const struct permutation *order, int rank) {
-    struct permutation inverse = {{0}};
-    for (int axis = 0; axis < rank; axis++)
-        inverse.axes[order->axes[axis]] = axis;
-    return inverse;
-}
-
 struct permutation qrt_compose_orders(const struct permutation *first,
                                       const struct permutation *second, int rank) {
     struct permutation both = {{0}};

@@ -6,7 +6,6 @@
 
 struct permutation qrt_identity_order(void);
 bool qrt_orders_equal(const struct permutation *a, const struct permutation *b, int rank);
-struct permutation qrt_invert_order(const struct permutation *order, int rank);
 
 /* One transpose that does `first` and then `second`. */
 struct permutation qrt_compose_orders(const struct permutation *first,

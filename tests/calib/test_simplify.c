@@ -189,6 +189,20 @@ static void one_dimensional_layers_meet_directly(const struct test *test) {
           "reshape transpose conv clamp conv binary max_pool reshape transpose");
 }
 
+static void pads_fold_into_one_dimensional_layers(const struct test *test) {
+    check(test,
+          "input x batch,4,9; p = Pad x 0,0,2,0,0,0; c = Conv p ~4,4,3; r = Relu c;"
+          "q = Pad r 0,0,4,0,0,1; y = Conv q ~4,4,3 dilations=2,",
+          "reshape transpose conv clamp conv reshape transpose");
+}
+
+static void a_transposed_conv_meets_its_norm(const struct test *test) {
+    check(test,
+          IMAGE "t = ConvTranspose x ~4,4,4,4 strides=2,2 pads=1,1,1,1;"
+                "n = BatchNormalization t " NORM "; y = Relu n",
+          "transpose conv clamp reshape transpose reshape slice transpose");
+}
+
 static void concats_nest(const struct test *test) {
     struct graph *graph =
         check(test,
@@ -237,6 +251,8 @@ int main(void) {
         TEST(a_flatten_folds_into_dense_weights),
         TEST(shuffles_cost_one_copy),
         TEST(one_dimensional_layers_meet_directly),
+        TEST(pads_fold_into_one_dimensional_layers),
+        TEST(a_transposed_conv_meets_its_norm),
         TEST(concats_nest),
         TEST(each_pass_can_be_switched_off),
     };

@@ -1,8 +1,10 @@
-/* ONNX's own operator tests, from Debian's libonnx-testdata: each passes or is refused. */
+/* ONNX's own operator tests, from Debian's libonnx-testdata: each is refused, or passes both in the
+ * plain loops and in an fp32 plan. */
 #include "calib/simplify/simplify.h"
 #include "importers/protobuf.h"
 #include "runtime/tensor.h"
 #include "tests/support/onnx.h"
+#include "tests/support/plan.h"
 
 #include <glob.h>
 #include <string.h>
@@ -78,10 +80,14 @@ static enum verdict run_case(const struct test *test, const char *folder) {
     if (!outputs && qrt_array_elements(&input) == 0)
         return REFUSED; /* A declared size of 0 counts as open, and open sizes start at 1. */
     assert_ok(test, outputs);
+    struct plan_bytes plan = compile_clone(test, graph, NULL, (struct settings){.fp32 = true}).plan;
+    const struct array *planned = run_plan(test, open_plan_bytes(test, plan), input, 1);
+    float tolerance = uses_bf16(folder) ? 0x1p-7F : 1e-3F;
     for (int i = 0; i < graph->output_count; i++) {
         struct array expected;
         assert_ok(test, read_onnx_tensor(test, load(test, folder, "output", (size_t)i), &expected));
-        if (!matches(&expected, &outputs[i], uses_bf16(folder) ? 0x1p-7F : 1e-3F))
+        if (!matches(&expected, &outputs[i], tolerance) ||
+            !matches(&expected, &planned[i], tolerance))
             return WRONG;
     }
     return PASSED;

@@ -1,6 +1,7 @@
 /* Real models, from the folder that QRT_CORPUS names. */
 #include "calib/simplify/simplify.h"
 #include "tests/support/onnx.h"
+#include "tests/support/plan.h"
 
 #include <stdlib.h>
 
@@ -25,10 +26,17 @@ static void zoo_models_give_their_reference_outputs(const struct test *test) {
         }
         struct graph *graph =
             load(test, (struct import_request){.path = in_corpus(test, folders[i], "model.onnx")});
-        const struct array *found = qrt_graph_evaluate(test->region, graph, arrays, test->error);
-        assert_ok(test, found);
-        assert_true(arrays_alike(&arrays[1], found));
-        assert_true(sqnr_db(arrays[1].data, found->data, qrt_array_elements(found)) > 90);
+        struct plan_bytes plan =
+            compile_clone(test, graph, NULL, (struct settings){.fp32 = true}).plan;
+        const struct array *results[] = {
+            qrt_graph_evaluate(test->region, graph, arrays, test->error),
+            run_plan(test, open_plan_bytes(test, plan), arrays[0], 1)};
+        for (size_t j = 0; j < COUNT_OF(results); j++) {
+            assert_ok(test, results[j]);
+            assert_true(arrays_alike(&arrays[1], results[j]));
+            assert_true(sqnr_db(arrays[1].data, results[j]->data, qrt_array_elements(&arrays[1])) >
+                        90);
+        }
     }
 }
 

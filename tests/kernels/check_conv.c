@@ -75,13 +75,6 @@ static bool dot_product_is(struct trial *trial, int64_t depth, uint32_t bound, i
            qrt_fail(&trial->error, "the sum should be %.0f, but is %.0f", expected, found);
 }
 
-static bool is_refused(struct trial *trial, struct conv_case *conv, const char *reason) {
-    if (trial_run(trial, STEP_CONV, &conv->step, false))
-        return qrt_fail(&trial->error, "the step should be refused for '%s', but ran", reason);
-    return strstr(trial->error.message, reason) ||
-           qrt_with_context(&trial->error, "refused, but not for '%s'", reason);
-}
-
 /* vpmaddubsw would give 32767 for the first. The others fill a lane to its limit. */
 static bool sums_do_not_saturate(struct trial *trial) {
     return dot_product_is(trial, 2, 0, 127, 64770) && dot_product_is(trial, 2, 0, -128, -65280) &&
@@ -93,7 +86,7 @@ static bool sums_do_not_saturate(struct trial *trial) {
 static bool only_sums_that_fit_are_taken(struct trial *trial) {
     struct conv_case conv;
     build_dot_product(trial, 66000, 0, -128, &conv);
-    return is_refused(trial, &conv, "overflow") &&
+    return trial_refuses(trial, STEP_CONV, &conv.step, "overflow") &&
            dot_product_is(trial, 66000, 0, 127, 2137410000.0F);
 }
 
@@ -101,14 +94,14 @@ static bool unchecked_weights_are_refused(struct trial *trial) {
     struct conv_case conv;
     build_dot_product(trial, 3, 0, 1, &conv);
     ((int8_t *)conv.step.inputs[CONV_WEIGHTS]->data)[3] = 1;
-    if (!is_refused(trial, &conv, "should be zero"))
+    if (!trial_refuses(trial, STEP_CONV, &conv.step, "should be zero"))
         return false;
 
     build_dot_product(trial, 4, 2, 1, &conv);
     struct tensor computed = *conv.step.inputs[CONV_WEIGHTS];
     computed.constant = false;
     conv.step.inputs[CONV_WEIGHTS] = &computed;
-    if (!is_refused(trial, &conv, "computed at run time"))
+    if (!trial_refuses(trial, STEP_CONV, &conv.step, "computed at run time"))
         return false;
     conv.params.weight_bound = 0;
     return conv_verify(trial, &conv, false);
@@ -160,7 +153,7 @@ bool check_conv_false_bound(struct trial *trial) {
     weights[first] = (int8_t)(sign * 100);
     weights[last] = (int8_t)(sign * (GEMM_LANE_LIMIT + 1 - 100));
     conv_pack(&conv);
-    return is_refused(trial, &conv, "claim the bound");
+    return trial_refuses(trial, STEP_CONV, &conv.step, "claim the bound");
 }
 
 /* A zero point and a scale for each row, as dynamic quantization has them, in two blocks. */

@@ -149,18 +149,18 @@ bool check_depthwise_refusals(struct trial *trial) {
     switch (trial->index % 5) {
     case 0:
         conv.params.groups++;
-        return expect_refusal(trial, STEP_DEPTHWISE, step, "groups");
+        return trial_refuses(trial, STEP_DEPTHWISE, step, "groups");
     case 1:
         conv.params.window.size[1] += 2;
-        return expect_refusal(trial, STEP_DEPTHWISE, step, "do not fit");
+        return trial_refuses(trial, STEP_DEPTHWISE, step, "do not fit");
     case 2:
         step->inputs[CONV_WEIGHTS] = trial_tensor(trial, QRT_S8, CONSTANT, SHAPE(15));
-        return expect_refusal(trial, STEP_DEPTHWISE, step, "weights");
+        return trial_refuses(trial, STEP_DEPTHWISE, step, "weights");
     case 3:
         step->inputs[CONV_RESIDUAL] = step->outputs[0];
-        return expect_refusal(trial, STEP_DEPTHWISE, step, "residual");
+        return trial_refuses(trial, STEP_DEPTHWISE, step, "residual");
     default:
         ((struct channel_block *)step->inputs[CONV_CONSTANTS]->data)->scale[0] = NAN;
-        return expect_refusal(trial, STEP_DEPTHWISE, step, "finite");
+        return trial_refuses(trial, STEP_DEPTHWISE, step, "finite");
     }
 }

@@ -50,21 +50,18 @@ static struct victim sound_step(struct trial *trial, enum step_code code) {
     return v;
 }
 
-static bool runs(struct trial *trial, const struct victim *v) {
+static struct step step_of(const struct victim *v) {
     static const int64_t dims[] = {0, 3};
     struct step step = {
         .params = &v->params, .outputs = {v->output}, .dims = dims, .dim_count = COUNT_OF(dims)};
     for (int i = 0; i < CONV_OPERAND_COUNT; i++)
         step.inputs[i] = v->inputs[i];
-    return trial_run(trial, v->code, &step, false);
+    return step;
 }
 
 static bool is_refused(struct trial *trial, const struct victim *v, const char *reason) {
-    const char *name = qrt_step_kind(v->code)->name;
-    if (runs(trial, v))
-        return qrt_fail(&trial->error, "%s should be refused for '%s', but ran", name, reason);
-    return strstr(trial->error.message, reason) ||
-           qrt_with_context(&trial->error, "%s is refused, but not for '%s'", name, reason);
+    struct step step = step_of(v);
+    return trial_refuses(trial, v->code, &step, reason);
 }
 
 /* Each input in turn has the wrong type, and then too few elements. */
@@ -139,6 +136,7 @@ bool check_elementwise_refusals(struct trial *trial) {
     static const enum step_code codes[] = {STEP_AFFINE,  STEP_BINARY, STEP_LOOKUP, STEP_UNARY,
                                            STEP_SOFTMAX, STEP_COPY,   STEP_BORDER, STEP_FLOAT_CONV};
     struct victim v = sound_step(trial, codes[trial->index % COUNT_OF(codes)]);
-    return runs(trial, &v) && inputs_are_checked(trial, v) &&
+    struct step step = step_of(&v);
+    return trial_run(trial, v.code, &step, false) && inputs_are_checked(trial, v) &&
            is_refused(trial, &v, break_step(&v, trial->index / (int)COUNT_OF(codes)));
 }

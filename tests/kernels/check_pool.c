@@ -129,16 +129,16 @@ bool check_pool_refusals(struct trial *trial) {
     switch (trial->index % 4) {
     case 0:
         pool.params.function = POOL_AVERAGE + 1;
-        return expect_refusal(trial, STEP_POOL, &pool.step, "function");
+        return trial_refuses(trial, STEP_POOL, &pool.step, "function");
     case 1:
         pool.params.window.stride[0] = 0;
-        return expect_refusal(trial, STEP_POOL, &pool.step, "stride");
+        return trial_refuses(trial, STEP_POOL, &pool.step, "stride");
     case 2:
         pool.paddings[3] = -1;
-        return expect_refusal(trial, STEP_POOL, &pool.step, "padding");
+        return trial_refuses(trial, STEP_POOL, &pool.step, "padding");
     default:
         pool.step.outputs[0] =
             trial_tensor(trial, pool.step.inputs[0]->type, DENSE, SHAPE(3, 1, 1, 1));
-        return expect_refusal(trial, STEP_POOL, &pool.step, "batch and channels");
+        return trial_refuses(trial, STEP_POOL, &pool.step, "batch and channels");
     }
 }

@@ -109,7 +109,7 @@ bool check_reduce(struct trial *trial) {
     if (!step_gives(trial, STEP_REDUCE, &step, expected))
         return false;
     step.inputs[AFFINE_SCALES] = trial_tensor(trial, QRT_F32, CONSTANT, SHAPE(channels + 1));
-    return expect_refusal(trial, STEP_REDUCE, &step, "scales");
+    return trial_refuses(trial, STEP_REDUCE, &step, "scales");
 }
 
 /* 2^25 pixels of 255 sum to more than 32 bits hold. The rows all lie in one place. */

@@ -82,7 +82,7 @@ bool check_resize(struct trial *trial) {
     if (!step_gives(trial, STEP_RESIZE, &step, expected))
         return false;
     params.scale[trial->index % 2] = NAN;
-    return expect_refusal(trial, STEP_RESIZE, &step, "scale");
+    return trial_refuses(trial, STEP_RESIZE, &step, "scale");
 }
 
 /* A row that holds 0, 12, 24 and so on, and what ONNX Runtime makes of it. */

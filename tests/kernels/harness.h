@@ -98,6 +98,9 @@ struct clamp trial_clamp(struct trial *trial, qrt_type type);
  * it, if `prepare`, and binds again; and runs its tasks in a random order. */
 bool trial_run(struct trial *trial, enum step_code code, struct step *step, bool prepare);
 
+/* Whether `step` is refused, with a message that holds `words`. */
+bool trial_refuses(struct trial *trial, enum step_code code, struct step *step, const char *words);
+
 /* Compares two tensors of one layout, gaps included, and names the first difference. */
 bool trial_compare(struct trial *trial, const struct tensor *expected, const struct tensor *found);
 

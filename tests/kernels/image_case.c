@@ -1,7 +1,5 @@
 #include "tests/kernels/image_case.h"
 
-#include <string.h>
-
 struct spot spot_of(const struct tensor *image, int64_t position) {
     int64_t pixel = position / image->shape[3], row = pixel / image->shape[2];
     return (struct spot){row / image->shape[1], row % image->shape[1], pixel % image->shape[2],
@@ -33,13 +31,4 @@ void add_special_floats(struct random *random, const struct tensor *tensor) {
         if (zeros || random_one_in(random, 20))
             *(float *)element_at(tensor, i) =
                 specials[random_between(random, 0, zeros ? 1 : COUNT_OF(specials) - 1)];
-}
-
-bool expect_refusal(struct trial *trial, enum step_code code, struct step *step,
-                    const char *words) {
-    if (trial_run(trial, code, step, false))
-        return qrt_fail(&trial->error, "the step ran, but should have been refused for '%s'",
-                        words);
-    return strstr(trial->error.message, words) ||
-           qrt_with_context(&trial->error, "the refusal should mention '%s'", words);
 }

@@ -23,7 +23,4 @@ int64_t draw_channels(struct random *random);
 /* In some cases, puts NaNs, infinities and zeros of both signs among an f32 tensor's values. */
 void add_special_floats(struct random *random, const struct tensor *tensor);
 
-/* Whether `step` is refused, with a message that holds `words`. */
-bool expect_refusal(struct trial *trial, enum step_code code, struct step *step, const char *words);
-
 #endif

@@ -182,3 +182,11 @@ bool trial_compare(struct trial *trial, const struct tensor *expected, const str
                     qrt_shape_text(found->rank, found->strides).text, value_at(expected, byte),
                     value_at(found, byte));
 }
+
+bool trial_refuses(struct trial *trial, enum step_code code, struct step *step, const char *words) {
+    const char *name = qrt_step_kind(code)->name;
+    if (trial_run(trial, code, step, false))
+        return qrt_fail(&trial->error, "%s should be refused for '%s', but ran", name, words);
+    return strstr(trial->error.message, words) ||
+           qrt_with_context(&trial->error, "%s is refused, but not for '%s'", name, words);
+}
