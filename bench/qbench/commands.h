@@ -5,6 +5,11 @@
 #include "importers/api/job.h"
 
 job_body qrt_bench_plan;
-job_body qrt_bench_kernels; /* The job's path is the filter. */
+job_body qrt_bench_tune;
+job_body qrt_bench_compare;
+
+/* For these the job's path is a filter. */
+job_body qrt_bench_kernels;
+job_body qrt_bench_check;
 
 #endif

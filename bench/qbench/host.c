@@ -71,9 +71,16 @@ bool qrt_host_isas(struct region *region, struct texts names, struct texts *isas
     return true;
 }
 
+struct texts qrt_host_tuned_isas(struct region *region) {
+    struct texts isas = {0};
+    (void)qrt_host_isas(region, (struct texts){(const char *[]){"all"}, 1}, &isas, NULL);
+    return isas.count > 1 ? (struct texts){isas.items + 1, isas.count - 1} : isas;
+}
+
 unsigned qrt_host_features(const char *isa) {
-    unsigned features = 0;
-    (void)qrt_isa_features(isa, qrt_cpu_features(), &features, NULL);
+    unsigned features = qrt_cpu_features();
+    if (strcmp(isa, qrt_isa_name(features)) != 0) /* The best has them all, as by default. */
+        (void)qrt_isa_features(isa, features, &features, NULL);
     return features;
 }
 

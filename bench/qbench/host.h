@@ -15,6 +15,9 @@ bool qrt_host_describe(const struct job *job, qrt_error *error);
 /* Turns names of ISAs, among which may be "all", into those that this CPU has, slowest first. */
 bool qrt_host_isas(struct region *region, struct texts names, struct texts *isas, qrt_error *error);
 
+/* All that this CPU has but portable C, unless it has no other. */
+struct texts qrt_host_tuned_isas(struct region *region);
+
 /* The features of an ISA that qrt_host_isas gave. */
 unsigned qrt_host_features(const char *isa);
 

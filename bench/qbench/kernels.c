@@ -1,6 +1,7 @@
 /* `qbench kernels`: single layers on each path, beside the peers. */
 #include "bench/qbench/commands.h"
 #include "bench/qbench/entrants.h"
+#include "bench/qbench/files.h"
 #include "bench/qbench/host.h"
 #include "bench/qbench/options.h"
 #include "bench/qbench/result.h"
@@ -74,7 +75,7 @@ static bool race_layer(const struct job *job, struct trial_layer *trial, struct 
     for (size_t i = 0; i < isas.count; i++) {
         json_t *row = add_row(rows);
         put_text(row, "family", qrt_layer_family(trial->layer));
-        put_text(row, "model", trial->layer->model);
+        put_text(row, "source", trial->layer->source);
         put_text(row, "layer", qrt_layer_text(trial->region, trial->layer));
         put_text(row, "isa", isas.items[i]);
         put_entrant(row, trial, &entrants[i], peer);
@@ -140,14 +141,14 @@ static bool gather_layers(const struct job *job, struct bench_layers *layers, qr
     return true;
 }
 
-/* A layer stays if its family, model and text together hold every word of the filter. */
+/* A layer stays if its family, source and text together hold every word of the filter. */
 static bool keep_matching(const struct job *job, struct bench_layers *layers, qrt_error *error) {
     struct texts words = qrt_text_fields(job->region, job->path, ' ');
     size_t kept = 0;
     for (size_t i = 0; i < layers->count; i++) {
         const struct bench_layer *layer = &layers->items[i];
         const char *text = qrt_format(job->region, "%s %s %s", qrt_layer_family(layer),
-                                      layer->model, qrt_layer_text(job->region, layer));
+                                      layer->source, qrt_layer_text(job->region, layer));
         size_t found = 0;
         while (found < words.count && strcasestr(text, words.items[found]))
             found++;
@@ -166,13 +167,10 @@ static bool keep_matching(const struct job *job, struct bench_layers *layers, qr
 static bool choose_isas(const struct job *job, struct texts *isas, qrt_error *error) {
     struct texts names = bench_options_of(job)->isas;
     const char *variable = getenv("QRT_ISA");
-    bool tuned = names.count == 0 && !(variable && *variable);
-    if (tuned)
-        APPEND(job->region, names.items, names.count, "all");
-    if (!qrt_host_isas(job->region, names, isas, error))
+    if (names.count == 0 && !(variable && *variable))
+        *isas = qrt_host_tuned_isas(job->region);
+    else if (!qrt_host_isas(job->region, names, isas, error))
         return false;
-    if (tuned && isas->count > 1)
-        *isas = (struct texts){isas->items + 1, isas->count - 1};
     const char *best = isas->items[isas->count - 1];
     qrt_limit_onednn(best);
     qrt_limit_xsmm(best);
@@ -203,5 +201,5 @@ bool qrt_bench_kernels(struct job *job, qrt_error *error) {
         qrt_region_clear(region);
     }
     summarize(job, rows, isas);
-    return true;
+    return qrt_write_results(job, error);
 }

@@ -153,7 +153,7 @@ struct bench_layers qrt_layers_of(struct region *region, const qrt_context *cont
             qrt_format(region, "%d %d %s", layer.op, layer.bound, qrt_layer_text(region, &layer));
         if (qrt_text_find(seen, key) >= 0)
             continue;
-        layer.model = bound->name;
+        layer.source = bound->name;
         APPEND(region, seen.items, seen.count, key);
         APPEND(region, layers.items, layers.count, layer);
     }

@@ -18,7 +18,7 @@ enum layer_op {
 
 /* Pairs are height, then width. A matrix is an image of one line, and a matmul a 1x1 window. */
 struct bench_layer {
-    const char *model;
+    const char *source; /* A model, or the name of a plan's step. */
     enum layer_op op;
     int64_t batch, input[2], channels, output[2], outputs;
     struct window window;

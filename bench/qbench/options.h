@@ -11,11 +11,13 @@ struct counts {
 
 /* All zeros is the default. */
 struct bench_options {
-    struct counts threads, batches;
+    struct counts threads, batches, instances;
     struct texts isas;
     int64_t runs;
     int bound; /* Its place in "8|4|2|0", from 1. */
-    const char *plan;
+    double tolerance;
+    const char *plan, *newer, *harness;
+    const char *output, *csv, *trace, *html;
     bool profile, skip_prepare;
 };
 
@@ -23,6 +25,7 @@ static inline struct bench_options *bench_options_of(const struct job *job) {
     return job->request.extra;
 }
 
-extern const struct extra_options qrt_plan_options, qrt_kernels_options;
+extern const struct extra_options qrt_plan_options, qrt_kernels_options, qrt_tune_options,
+    qrt_check_options, qrt_compare_options;
 
 #endif

@@ -6,6 +6,8 @@
 
 struct subject {
     struct job *job;
+    struct bytes compiled;         /* Where a model was given in place of a plan. */
+    const char *tuning;            /* The file of kernel choices, or NULL. */
     const qrt_plan *plan;          /* To look at. Each measurement opens its own. */
     const struct samples *samples; /* NULL without data. */
     const struct array *sample;    /* For each input: the first sample's, or synthetic. */
@@ -14,19 +16,28 @@ struct subject {
 /* One point of a sweep. */
 struct setup {
     const char *isa;
-    int64_t threads; /* 0 is one for each core. */
-    int64_t batch;   /* 0 keeps the sample's. */
+    int64_t threads;   /* 0 is one for each core. */
+    int64_t batch;     /* 0 keeps the sample's. */
+    int64_t instances; /* In throughput mode. 0 is as many as fit. */
 };
 
 /* A context, and all that a run of it needs. */
 struct instance {
     qrt_context *context;
-    struct array *arrays;
     const void **inputs;
     void **outputs;
 };
 
+/* A model is compiled on the job's data, or on synthetic samples, and becomes its own baseline. */
 bool qrt_subject_open(struct job *job, struct subject *subject, qrt_error *error);
+
+/* Where a plan's kernel choices are kept. */
+const char *qrt_tuning_path(const struct job *job);
+
+/* Takes up those choices, if there are any. It warns of a file that does not fit. */
+bool qrt_subject_find_tuning(struct subject *subject, qrt_error *error);
+
+bool qrt_subject_takes_batch(const struct subject *subject, int64_t batch, qrt_error *error);
 
 /* What these make lives as long as `region`. */
 

@@ -46,9 +46,8 @@ void qrt_warn_of_noise(struct reporter *reporter, double spread) {
                  100 * widest_spread);
 }
 
-/* Runs at least once, and notes the fastest run. */
-static bool warm_up(const struct contender *contender, double milliseconds, double *fastest,
-                    qrt_error *error) {
+bool qrt_warm_up(const struct contender *contender, double milliseconds, double *fastest,
+                 qrt_error *error) {
     int64_t first = qrt_system_now();
     do {
         int64_t start = qrt_system_now();
@@ -69,7 +68,7 @@ static bool take_turn(const struct race *race, size_t index, struct lane *lane, 
                       qrt_error *error) {
     const struct contender *contender = &race->contenders[index];
     double warm = race->milliseconds / ROUNDS * warm_up_share;
-    if (lane->done < end && !warm_up(contender, warm, &lane->fastest, error))
+    if (lane->done < end && !qrt_warm_up(contender, warm, &lane->fastest, error))
         return false;
     for (; lane->done < end; lane->done++) {
         int64_t start = qrt_system_now();
@@ -84,8 +83,8 @@ static bool open_lane(struct region *region, const struct race *race, size_t ind
                       struct lane *lane, qrt_error *error) {
     lane->fastest = INFINITY;
     for (int i = 0; i < 2; i++) /* The first run of all pays for page faults. */
-        if (!warm_up(&race->contenders[index], race->milliseconds / ROUNDS * warm_up_share,
-                     &lane->fastest, error))
+        if (!qrt_warm_up(&race->contenders[index], race->milliseconds / ROUNDS * warm_up_share,
+                         &lane->fastest, error))
             return false;
     double fitting = fmin(fmax(race->milliseconds / lane->fastest, FEWEST_RUNS), MOST_RUNS);
     lane->runs = race->runs ? race->runs : (int64_t)fitting;

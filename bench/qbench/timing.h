@@ -30,6 +30,10 @@ struct race {
  * outlast the spinning of the last contender's threads. */
 bool qrt_race(struct region *region, const struct race *race, qrt_error *error);
 
+/* Runs at least once, and lowers `fastest` to the fastest run. */
+bool qrt_warm_up(const struct contender *contender, double milliseconds, double *fastest,
+                 qrt_error *error);
+
 /* Sorts `milliseconds`, of which there is at least one. */
 struct times qrt_times_of(double *milliseconds, int64_t count);
 

@@ -39,20 +39,29 @@ static void pick_table(json_t *view, json_t *from, const char *table, const char
     }
 }
 
-static void add_contender(json_t *rows, json_t *result, const char *name, const char *prefix) {
-    json_t *row = add_row(rows);
-    put_text(row, "model", name);
+static void add_speed(json_t *row, json_t *result, const char *prefix) {
     pick(row, result, prefix,
-         KEYS("top1", "top5", "p50_ms", "p90_ms", "p99_ms", "min_ms", "spread"));
+         KEYS("top1", "top5", "samples_per_s", "p50_ms", "p90_ms", "p99_ms", "min_ms", "spread"));
 }
 
-static void add_costs(json_t *rows, json_t *result, const char *name, const char *prefix) {
-    json_t *row = add_row(rows);
-    put_text(row, "model", name);
+static void add_costs(json_t *row, json_t *result, const char *prefix) {
     json_object_set(row, "file_bytes",
                     json_object_get(result, *prefix ? "fp32_model_bytes" : "plan_bytes"));
     pick(row, result, prefix,
          KEYS("peak_memory_bytes", "ready_ms", "first_result_ms", "prepare_ms", "prepared_bytes"));
+}
+
+/* A row for the baseline, if there is one, and a row for the plan. */
+static void add_contenders(json_t *rows, json_t *result,
+                           void (*fill)(json_t *row, json_t *result, const char *prefix)) {
+    for (int i = json_object_get(result, "speedup") ? 0 : 1; i < 2; i++) {
+        json_t *row = add_row(rows);
+        put_text(row, "model",
+                 i == 0                                    ? "fp32"
+                 : number_at(result, "int8_mac_share") > 0 ? "int8"
+                                                           : "plan");
+        fill(row, result, i == 0 ? "fp32_" : "");
+    }
 }
 
 static void add_profile(json_t *view, json_t *result) {
@@ -65,37 +74,32 @@ static void add_profile(json_t *view, json_t *result) {
     pick(view, result, "", KEYS("limits"));
 }
 
-static void add_latency(json_t *view, json_t *result) {
-    json_t *costs = put_list(view, "costs"), *latency = put_list(view, "latency");
-    if (json_object_get(result, "speedup")) {
-        add_costs(costs, result, "fp32", "fp32_");
-        add_contender(latency, result, "fp32", "fp32_");
-    }
-    add_costs(costs, result, "qrt", "");
-    add_contender(latency, result, "qrt", "");
-}
-
 static void add_kernels(json_t *view, json_t *result) {
     pick_table(view, result, "layers",
-               KEYS("family", "model", "layer", "isa", "weight_bound", "variant", "p50_us",
+               KEYS("family", "source", "layer", "isa", "weight_bound", "variant", "p50_us",
                     "gmac_per_s", "peer_p50_us", "speedup", "min_speedup", "peer"));
     pick(view, result, "", KEYS("families"));
+    pick_table(view, result, "checks", KEYS("path", "verdict", "summary"));
 }
 
 json_t *qrt_view_of(json_t *result) {
     json_t *view = json_object();
-    pick(
-        view, result, "",
-        KEYS("file", "cpu", "compiler", "version", "onednn", "libxsmm", "isa", "threads", "batch"));
+    pick(view, result, "",
+         KEYS("file", "cpu", "compiler", "version", "onednn", "libxsmm", "isa", "tuning",
+              "instances", "threads", "batch"));
     if (json_is_true(json_object_get(result, "synthetic")))
         put_text(view, "input", "synthetic, for timing only");
     add_profile(view, result);
     add_kernels(view, result);
+    pick(view, result, "", KEYS("placement", "choices", "comparisons"));
     if (json_object_get(result, "ready_ms"))
-        add_latency(view, result);
-    pick(view, result, "", KEYS("speedup", "samples", "agreement", "sqnr_db"));
+        add_contenders(put_list(view, "costs"), result, add_costs);
+    if (json_object_get(result, "p99_ms"))
+        add_contenders(put_list(view, "results"), result, add_speed);
+    pick(view, result, "",
+         KEYS("untuned_p50_ms", "tuned_p50_ms", "speedup", "samples", "agreement", "sqnr_db"));
     pick_table(view, result, "sweep",
-               KEYS("isa", "threads", "batch", "p50_ms", "p90_ms", "p99_ms", "min_ms", "spread",
-                    "fp32_p50_ms", "speedup"));
+               KEYS("isa", "instances", "threads", "batch", "samples_per_s", "p50_ms", "p90_ms",
+                    "p99_ms", "min_ms", "spread", "fp32_p50_ms", "speedup"));
     return view;
 }

@@ -99,8 +99,7 @@ static qrt_plan *pack_in_float(struct job *job, qrt_error *error) {
     return qrt_job_load_plan(job, (struct bytes){result.plan.data, result.plan.size}, error);
 }
 
-/* The extension counts too, so that a damaged plan is refused as a plan. */
-static bool is_plan(const char *path, struct bytes bytes) {
+bool qrt_is_plan(const char *path, struct bytes bytes) {
     const char *dot = strrchr(path, '.');
     return HAS_MAGIC(bytes, PLAN_MAGIC) || (dot && strcmp(dot, ".qplan") == 0);
 }
@@ -109,7 +108,7 @@ static bool inspect(struct job *job, qrt_error *error) {
     struct bytes bytes;
     if (!qrt_file_map(job->region, job->path, &bytes, error))
         return false;
-    bool planned = is_plan(job->path, bytes);
+    bool planned = qrt_is_plan(job->path, bytes);
     const qrt_plan *plan = planned ? qrt_job_open_plan(job, error) : pack_in_float(job, error);
     job->request.settings.threads = 1;
     const qrt_context *context = plan ? qrt_job_context(job, plan, error) : NULL;

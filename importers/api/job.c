@@ -47,13 +47,12 @@ static bool check_output(const struct job *job, const struct assignment *output,
     return qrt_file_check_writable(job->region, output->text, error);
 }
 
-static bool give_result(const struct job *job, char **result, qrt_error *error) {
+char *qrt_job_result_text(const struct job *job) {
     json_t *warnings = json_array();
     for (size_t i = 0; i < job->reporter->warning_count; i++)
         json_array_append_new(warnings, qrt_json_text(job->reporter->warnings[i]));
     json_object_set_new(job->result, "warnings", warnings);
-    *result = json_dumps(job->result, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
-    return *result || qrt_fail(error, "out of memory");
+    return json_dumps(job->result, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
 }
 
 static bool run_call(struct region *region, void *context, qrt_error *error) {
@@ -72,7 +71,8 @@ static bool run_call(struct region *region, void *context, qrt_error *error) {
     bool done = call->body(&job, error);
     if (!call->result || (!done && error->status != QRT_GOAL_MISSED))
         return done;
-    return give_result(&job, call->result, error) && done;
+    *call->result = qrt_job_result_text(&job);
+    return *call->result ? done : qrt_fail(error, "out of memory");
 }
 
 bool qrt_job_run(job_body *body, const char *path, const qrt_options *options, char **result,

@@ -25,6 +25,9 @@ bool qrt_job_run(job_body *body, const char *path, const qrt_options *options, c
 /* Writes a file, unless the caller has asked to stop. */
 bool qrt_job_write(const struct job *job, const char *path, struct bytes bytes, qrt_error *error);
 
+/* The extension counts too, so that a damaged plan is refused as a plan. */
+bool qrt_is_plan(const char *path, struct bytes bytes);
+
 /* What these return lives as long as the job; NULL is a failure. */
 
 struct graph *qrt_job_import(struct job *job, const char *path, qrt_error *error);
@@ -47,6 +50,9 @@ bool qrt_job_has_data(const struct job *job);
 
 /* The options that shape a plan, as a JSON object of texts and lists of texts. */
 const char *qrt_job_plan_options(const struct job *job);
+
+/* The result so far, with its warnings, to be released with free; or NULL. */
+char *qrt_job_result_text(const struct job *job);
 
 /* Adds samples, top1, top5, fp32_top1, fp32_top5, agreement and sqnr_db to the result. */
 bool qrt_job_score(struct job *job, const struct scoring *scoring, qrt_error *error);

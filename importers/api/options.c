@@ -47,18 +47,11 @@ struct setting {
     const char *name, *value;
 };
 
-static const struct option_row *find_extra(const qrt_options *options, const char *name) {
-    for (const struct option_row *const *row = options->extra.rows; row && *row; row++)
-        if (strcmp((*row)->about.name, name) == 0)
-            return *row;
-    return NULL;
-}
-
 static bool set(struct region *region, void *context, qrt_error *error) {
     const struct setting *setting = context;
     struct assignments *given = &setting->options->given;
-    const struct option_row *row = find_extra(setting->options, setting->name);
-    row = row ? row : qrt_option_find(region, setting->options->command, setting->name, error);
+    const struct option_row *row = qrt_option_find_extended(
+        region, setting->options->command, setting->options->extra, setting->name, error);
     struct request trial = {.extra = qrt_allocate(region, 1, setting->options->extra.bytes)};
     if (!row || !qrt_option_parse(region, row, setting->value, &trial, error))
         return false;
@@ -83,14 +76,20 @@ bool qrt_options_set(qrt_options *options, const char *name, const char *value, 
                           error);
 }
 
+static bool is_hidden(const qrt_options *options, const struct option_row *row) {
+    for (const struct option_row *const *extra = options->extra.rows; extra && *extra; extra++)
+        if (strcmp((*extra)->about.name, row->about.name) == 0)
+            return true;
+    return false;
+}
+
 const qrt_option *qrt_options_describe(const qrt_options *options, size_t index) {
     for (const struct option_row *const *extra = options->extra.rows; extra && *extra; extra++)
         if (index-- == 0)
             return &(*extra)->about;
     const struct option_row *row = NULL;
     for (size_t i = 0; (row = qrt_option_row(i)); i++)
-        if ((row->commands & options->command) && !find_extra(options, row->about.name) &&
-            index-- == 0)
+        if ((row->commands & options->command) && !is_hidden(options, row) && index-- == 0)
             return &row->about;
     return NULL;
 }

@@ -56,6 +56,11 @@ const struct option_row *qrt_option_row(size_t index);
 const struct option_row *qrt_option_find(struct region *region, unsigned commands, const char *name,
                                          qrt_error *error);
 
+/* The same, with `extra` as well. */
+const struct option_row *qrt_option_find_extended(struct region *region, unsigned commands,
+                                                  struct extra_options extra, const char *name,
+                                                  qrt_error *error);
+
 /* The request may keep `text`. */
 bool qrt_option_parse(struct region *region, const struct option_row *row, const char *text,
                       struct request *request, qrt_error *error);

@@ -135,10 +135,21 @@ const struct option_row *qrt_option_row(size_t index) {
 
 const struct option_row *qrt_option_find(struct region *region, unsigned commands, const char *name,
                                          qrt_error *error) {
+    return qrt_option_find_extended(region, commands, (struct extra_options){0}, name, error);
+}
+
+const struct option_row *qrt_option_find_extended(struct region *region, unsigned commands,
+                                                  struct extra_options extra, const char *name,
+                                                  qrt_error *error) {
     char *dashed = qrt_format(region, "%s", name);
     for (char *bar = dashed; (bar = strchr(bar, '_'));)
         *bar = '-';
     struct texts names = {0};
+    for (const struct option_row *const *row = extra.rows; row && *row; row++) {
+        if (strcmp((*row)->about.name, dashed) == 0)
+            return *row;
+        APPEND(region, names.items, names.count, (*row)->about.name);
+    }
     bool elsewhere = false;
     for (const struct option_row *row = rows; row < rows + COUNT_OF(rows); row++) {
         bool same = strcmp(row->about.name, dashed) == 0;
