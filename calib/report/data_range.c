@@ -36,10 +36,11 @@ static const struct node *first_layer(const struct value *value) {
     return !node || node->op->rule == RULE_WEIGHTED ? node : first_layer(node->outputs[0]);
 }
 
-/* The share of a bounded activation, such as ReLU6, that is at its ceiling. */
+/* The share of a clamp, such as ReLU6, that is at its ceiling. `node` may be NULL. */
 static double saturated_share(const struct statistics *statistics, const struct node *node) {
-    float ceiling =
-        node && node->op == &qrt_op_clamp ? ((const struct clamp *)node->attributes)->high : 0;
+    if (!node)
+        return 0;
+    float ceiling = ((const struct clamp *)node->attributes)->high;
     if (!(ceiling > 0) || isinf(ceiling))
         return 0;
     const struct histogram *histogram = qrt_statistics_of(statistics, node->outputs[0])->histogram;
