@@ -17,11 +17,16 @@
 
 enum { EXIT_SKIPPED = 77, LOG_BYTES = 1 << 16 };
 
+/* Where an installation puts it, or else where a build does. */
 static const char *find_harness(const struct job *job) {
-    const char *given = bench_options_of(job)->harness;
-    char *self = given ? NULL : realpath("/proc/self/exe", NULL);
-    qrt_region_defer(job->region, free, self);
-    return given ? given : qrt_path_beside(job->region, self ? self : "", "kernel_harness");
+    if (bench_options_of(job)->harness)
+        return bench_options_of(job)->harness;
+    char *found = realpath("/proc/self/exe", NULL);
+    qrt_region_defer(job->region, free, found);
+    const char *self = found ? found : "";
+    const char *installed = qrt_path_beside(job->region, self, "../libexec/qrt/kernel_harness");
+    return access(installed, X_OK) == 0 ? installed
+                                        : qrt_path_beside(job->region, self, "kernel_harness");
 }
 
 /* Returns 0 or an errno. What the program prints, on either stream, goes to `sink`. */

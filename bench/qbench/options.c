@@ -67,7 +67,7 @@ ROW(plan, OPTION_READ, qrt_parse_text, "Layers", "plan", "PLAN",
 ROW(bound, 0, qrt_parse_optional_choice, "Layers", "bound", "8|4|2|0",
     "The weight bound G; 0 is none. Default: 4.");
 ROW(harness, OPTION_READ, qrt_parse_text, "Layers", "harness", "PROGRAM",
-    "Default: the kernel_harness beside qbench.");
+    "Default: the kernel_harness that came with qbench.");
 
 ROW(newer, OPTION_READ, qrt_parse_text, "Comparing", "new", "NEW.json",
     "The second result.");

@@ -88,7 +88,7 @@ static void draw_roofs(const struct plot *plot, const json_t *limits) {
         draw_line(plot, "roof", (double[]){x, x * bandwidths[i]},
                   (double[]){peak / bandwidths[i], peak});
         qrt_html(plot->html, "<text x=%.1f y=%.1f>copy, %.0f GB/s</text>", plot_x(plot, x) + 10,
-                 plot_y(plot, x * bandwidths[i]) + 8, bandwidths[i]);
+                 plot_y(plot, x * bandwidths[i]) + (i == 0 ? -64 : 8), bandwidths[i]);
     }
     double label_y = INFINITY; /* Labels climb, so that those of close ceilings stay apart. */
     for (double below = 0; below < peak;) {

@@ -54,19 +54,12 @@ static bool sweep(const struct subject *subject, struct texts isas, qrt_error *e
     return true;
 }
 
-static bool score(const struct subject *subject, qrt_context *context, qrt_error *error) {
-    struct job *job = subject->job;
-    if (!subject->samples || (!job->request.baseline && !subject->samples->labelled))
-        return true;
-    struct scoring scoring = {subject->plan, context, .samples = subject->samples,
-                              .reporter = job->reporter};
-    if (job->request.baseline) {
-        const struct graph *graph = qrt_job_baseline(job, subject->plan, error);
-        if (!graph)
-            return false;
-        scoring.fp32 = qrt_engine_create(job->region, graph, job->request.settings.threads);
-    }
-    return qrt_job_score(job, &scoring, error);
+/* Data with nothing to score against only gives the input to time. */
+static bool score(const struct subject *subject, qrt_error *error) {
+    const struct request *request = &subject->job->request;
+    bool scorable = subject->samples && (request->baseline || subject->samples->labelled ||
+                                         metric_is_given(&request->goal.metric));
+    return !scorable || qrt_job_evaluate(subject->job, subject->plan, error);
 }
 
 bool qrt_bench_plan(struct job *job, qrt_error *error) {
@@ -84,13 +77,12 @@ bool qrt_bench_plan(struct job *job, qrt_error *error) {
         !qrt_host_describe(job, error) || !qrt_subject_open(job, &subject, error) ||
         !qrt_subject_find_tuning(&subject, error))
         return false;
-    qrt_context *context = qrt_job_context(job, subject.plan, error);
+    const qrt_context *context = qrt_job_context(job, subject.plan, error);
     if (!context)
         return false;
     qrt_job_measure(job, subject.plan, context);
     json_object_set_new(job->result, "synthetic", json_boolean(!subject.samples));
     if (subject.tuning)
         put_text(job->result, "tuning", subject.tuning);
-    return sweep(&subject, isas, error) && score(&subject, context, error) &&
-           qrt_write_results(job, error);
+    return sweep(&subject, isas, error) && score(&subject, error) && qrt_write_results(job, error);
 }

@@ -87,7 +87,7 @@ static void add_number(struct text *text, const char *key, const json_t *value) 
     else if (key_is(key, "*_db"))
         add(text, "%.1f dB", number);
     else if (key_is(key, "*_ms"))
-        add(text, "%.3f ms", number);
+        add(text, "%.*f ms", number < 0.1 ? 4 : 3, number);
     else if (key_is(key, "*@(bytes|macs)"))
         add_amount(text, number, key_is(key, "*bytes") ? "B" : "");
     else if (json_is_integer(value))

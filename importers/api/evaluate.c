@@ -2,7 +2,7 @@
 #include "importers/api/json.h"
 #include "runtime/tensor.h"
 
-bool qrt_job_score(struct job *job, const struct scoring *scoring, qrt_error *error) {
+static bool add_scores(struct job *job, const struct scoring *scoring, qrt_error *error) {
     struct score score;
     if (!qrt_score(scoring, &score, error))
         return false;
@@ -31,13 +31,8 @@ static bool check_scorable(const qrt_plan *plan, const struct data *data, qrt_er
                     output->name, qrt_shape_text((int)output->min.rank, output->min.dims).text);
 }
 
-static bool evaluate(struct job *job, qrt_error *error) {
+bool qrt_job_evaluate(struct job *job, const qrt_plan *plan, qrt_error *error) {
     const struct request *request = &job->request;
-    if (!qrt_job_has_data(job))
-        return qrt_fail_as(error, QRT_BAD_OPTION, "say what to score on, with --data PATH");
-    const qrt_plan *plan = qrt_job_open_plan(job, error);
-    if (!plan)
-        return false;
     struct signature signature = qrt_plan_signature(job->region, plan);
     struct data data;
     if (!qrt_job_open_data(job, &signature, DATA_TO_SCORE, &data, error))
@@ -62,7 +57,14 @@ static bool evaluate(struct job *job, qrt_error *error) {
         return false;
     scoring.samples = qrt_data_to_score(&data, request->selection, job->reporter, error);
     scoring.context = scoring.samples ? qrt_job_context(job, plan, error) : NULL;
-    return scoring.context && qrt_job_score(job, &scoring, error);
+    return scoring.context && add_scores(job, &scoring, error);
+}
+
+static bool evaluate(struct job *job, qrt_error *error) {
+    if (!qrt_job_has_data(job))
+        return qrt_fail_as(error, QRT_BAD_OPTION, "say what to score on, with --data PATH");
+    const qrt_plan *plan = qrt_job_open_plan(job, error);
+    return plan && qrt_job_evaluate(job, plan, error);
 }
 
 bool qrt_evaluate(const char *plan, const qrt_options *options, char **result, qrt_error *error) {

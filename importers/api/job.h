@@ -54,8 +54,9 @@ const char *qrt_job_plan_options(const struct job *job);
 /* The result so far, with its warnings, to be released with free; or NULL. */
 char *qrt_job_result_text(const struct job *job);
 
-/* Adds samples, top1, top5, fp32_top1, fp32_top5, agreement and sqnr_db to the result. */
-bool qrt_job_score(struct job *job, const struct scoring *scoring, qrt_error *error);
+/* Scores a plan on the request's data. Adds samples, top1, top5, fp32_top1, fp32_top5, agreement
+ * and sqnr_db to the result. */
+bool qrt_job_evaluate(struct job *job, const qrt_plan *plan, qrt_error *error);
 
 /* Adds metric, score and fp32_score. */
 void qrt_job_add_metric(const struct job *job, const struct metric *metric, double score,

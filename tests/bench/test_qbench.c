@@ -32,10 +32,11 @@ static void expect_failure(const struct test *test, const char *text, int status
 }
 
 static void latency_and_accuracy_beside_fp32(const struct test *test) {
-#define SCORED " p --baseline $F/model.onnx --data $F/test.npz --samples 20"
+#define SCORED " p --baseline $F/model.onnx --data $F/test.npz --samples 20 --metric cosine"
     json_t *result = json_of(test, COMPILE "qbench" SCORED QUICKLY);
     json_t *scored = json_of(test, "qrt eval" SCORED);
-    static const char *const scores[] = {"samples", "top1", "fp32_top1", "agreement", "sqnr_db"};
+    static const char *const scores[] = {"samples",   "top1",    "fp32_top1",
+                                         "agreement", "sqnr_db", "score"};
     for (size_t i = 0; i < COUNT_OF(scores); i++)
         assert_true(number(result, scores[i]) == number(scored, scores[i]));
     static const char *const facts[] = {"cpu", "isa", "compiler", "version", "onednn"};
