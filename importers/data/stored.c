@@ -1,6 +1,7 @@
 #include "importers/data/stored.h"
 
 #include "importers/data/bytes.h"
+#include "importers/half.h"
 #include "runtime/tensor.h"
 
 #include <inttypes.h>
@@ -78,22 +79,13 @@ void qrt_stored_release(const struct stored *stored) {
         qrt_file_release((struct bytes){stored->data, size});
 }
 
-static double half_to_double(uint64_t bits) {
-    int exponent = (int)(bits >> 10 & 31);
-    double fraction = (double)(bits & 1023);
-    double size = exponent ? ldexp(1024 + fraction, exponent - 25) : ldexp(fraction, -24);
-    if (exponent == 31)
-        size = fraction == 0 ? INFINITY : NAN;
-    return bits >> 15 ? -size : size;
-}
-
 static double float_value(uint64_t bits, int bytes) {
     union {
         uint64_t bits;
         double wide;
         float narrow;
     } value = {bits};
-    return bytes == 8 ? value.wide : bytes == 4 ? value.narrow : half_to_double(bits);
+    return bytes == 8 ? value.wide : bytes == 4 ? value.narrow : half_to_float(bits);
 }
 
 /* One element, which is `integer` too if it is `whole`. */

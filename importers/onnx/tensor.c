@@ -1,5 +1,6 @@
 #include "importers/onnx/tensor.h"
 
+#include "importers/half.h"
 #include "runtime/tensor.h"
 
 #include <inttypes.h>
@@ -42,19 +43,9 @@ void qrt_store_integer(qrt_type type, void *data, int64_t index, int64_t value) 
         ((uint8_t *)data)[index] = type == QRT_BOOL ? value != 0 : (uint8_t)value;
 }
 
-static float from_half(uint64_t bits) {
-    int exponent = (int)(bits >> 10 & 31);
-    float fraction = (float)(bits & 1023);
-    float size = exponent == 0   ? fraction * 0x1p-24F
-                 : exponent < 31 ? (1024 + fraction) * 0x1p-25F * (float)(1 << exponent)
-                 : fraction == 0 ? INFINITY
-                                 : NAN;
-    return bits & 0x8000 ? -size : size;
-}
-
 static float decode_real(enum onnx_element element, uint64_t bits) {
     if (element == ONNX_F16)
-        return from_half(bits);
+        return half_to_float(bits);
     if (element == ONNX_F64) {
         double wide = 0;
         memcpy(&wide, &bits, sizeof wide);

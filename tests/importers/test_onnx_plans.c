@@ -1,7 +1,7 @@
 /* Small ONNX models through whole plans, in fp32 and in int8, against the plain loops. */
 #include "runtime/plan.h"
+#include "tests/calib/calibration.h"
 #include "tests/support/onnx.h"
-#include "tests/support/plan.h"
 
 #include <string.h>
 
@@ -196,6 +196,11 @@ static void image_sizes_may_vary(const struct test *test) {
         {"transposed", OPEN_HEAD "b = ConvTranspose a ~8,8,2,2 strides=2,2; c = Resize a _ "
                                  "1.,1.,2.,2.; z = Concat b c axis=1" TAIL(16)},
         {"depth to space", OPEN_HEAD "z = DepthToSpace a blocksize=2" TAIL(2)},
+        {"1-D pad", "input x 1,3,h,w; f = Reshape x 1,3,-1; a = Conv f ~8,3,1; p = Pad a "
+                    "0,0,2,0,0,0; z = Conv p ~8,8,3" LINE_TAIL},
+        {"transposed with a norm", OPEN_HEAD
+         "t = ConvTranspose a ~8,8,3,3 strides=2,2 pads=1,0,0,1; n = BatchNormalization t " NORM
+         "; z = Tanh n" TAIL(8)},
         {"crop and join", OPEN_HEAD "b = Slice a 1, -1, 2,; z = Concat b a axis=2" TAIL(8)},
     };
     check_in_int8(test, models, COUNT_OF(models));
@@ -239,6 +244,27 @@ static void normalisation_is_part_of_quantizing(const struct test *test) {
     assert_int_equal(count_steps(plan, STEP_COPY), 1); /* Back to the model's layout. */
 }
 
+static void an_input_of_bytes_is_never_a_float(const struct test *test) {
+    const struct graph *graph =
+        import_text(test, "input x:2 1,7,6,3; f = Cast x to=1; s = Div f 127.5; n = Sub s 1.; z = "
+                          "Transpose n perm=0,3,1,2" TAIL(3));
+    struct array images[SAMPLES];
+    for (int i = 0; i < SAMPLES; i++) {
+        images[i] = qrt_array_create(test->region, QRT_U8, DIMS(1, 7, 6, 3));
+        for (int64_t k = 0; k < qrt_array_elements(&images[i]); k++)
+            ((uint8_t *)images[i].data)[k] = (uint8_t)random_between(test->random, 0, UINT8_MAX);
+    }
+    const struct samples *samples = samples_of(test, images, SAMPLES);
+    const qrt_plan *plan =
+        open_plan_bytes(test, compile_clone(test, graph, samples, (struct settings){0}).plan);
+    const struct array *expected = qrt_graph_evaluate(test->region, graph, images, test->error);
+    assert_ok(test, expected);
+    const struct array *found = run_plan(test, plan, images[0], 1);
+    assert_above(sqnr_db(expected->data, found->data, qrt_array_elements(found)), INT8_DB);
+    assert_int_equal(count_quantizing_steps(plan), 0);
+    assert_int_equal(count_steps(plan, STEP_FLOAT_CONV), 0);
+}
+
 static void a_transposed_conv_takes_its_norm_and_relu(const struct test *test) {
     const qrt_plan *plan = check_plans(
         test,
@@ -275,6 +301,7 @@ int main(void) {
         TEST(image_sizes_may_vary),
         TEST(any_value_can_be_an_output),
         TEST(normalisation_is_part_of_quantizing),
+        TEST(an_input_of_bytes_is_never_a_float),
         TEST(a_transposed_conv_takes_its_norm_and_relu),
         TEST(a_weight_that_is_not_finite_spoils_only_its_own_output),
     };
