@@ -4,15 +4,17 @@
 #include "calib/ops/ops.h"
 #include "calib/pack/pack.h"
 
-static const struct quantization *grids(struct region *region, float *scales, int64_t count) {
+static const struct quantization *grids(struct region *region, const float *scales, int64_t count) {
     struct quantization *quantization = NEW(region, struct quantization, 1);
-    *quantization = (struct quantization){count, scales, NEW(region, int32_t, count)};
+    *quantization =
+        (struct quantization){count, qrt_duplicate(region, scales, (size_t)count * sizeof *scales),
+                              NEW(region, int32_t, count)};
     return quantization;
 }
 
 static void store_as_u8(struct region *region, struct value *value) {
     value->type = QRT_U8;
-    value->quantization = grids(region, qrt_duplicate(region, &(float){1}, sizeof(float)), 1);
+    value->quantization = grids(region, &(float){1}, 1);
 }
 
 static struct padding padding_of(struct graph *graph, const struct bench_layer *layer) {

@@ -114,6 +114,8 @@ static bool confirm(const struct tuner *tuner, const struct step_choice *choices
     qrt_warn_of_noise(job->reporter, both[0].times.spread);
     put_integer(job->result, "threads", (int64_t)qrt_context_threads(tuned->context));
     put_number(job->result, "untuned_p50_ms", both[0].times.p50);
+    if (number_at(job->result, "changed_steps") == 0)
+        return true; /* Any gain would be noise. */
     put_number(job->result, "tuned_p50_ms", both[1].times.p50);
     put_number(job->result, "speedup", both[0].times.p50 / both[1].times.p50);
     return true;
@@ -127,6 +129,7 @@ static bool choose_and_save(const struct tuner *tuner, const char *path, qrt_err
     json_t *changes = put_list(tuner->job->result, "choices");
     for (size_t i = 0; i < plan->step_count; i++)
         choices[i] = choose(tuner, i, changes);
+    put_integer(tuner->job->result, "changed_steps", (int64_t)json_array_size(changes));
     *header = qrt_choices_header(plan, choices);
     return confirm(tuner, choices, error) &&
            qrt_job_write(tuner->job, path, (struct bytes){(void *)header, size}, error);

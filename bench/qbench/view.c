@@ -97,8 +97,8 @@ json_t *qrt_view_of(json_t *result) {
     if (json_object_get(result, "p99_ms"))
         add_contenders(put_list(view, "results"), result, add_speed);
     pick(view, result, "",
-         KEYS("untuned_p50_ms", "tuned_p50_ms", "speedup", "samples", "agreement", "sqnr_db",
-              "metric", "score", "fp32_score"));
+         KEYS("changed_steps", "untuned_p50_ms", "tuned_p50_ms", "speedup", "samples", "agreement",
+              "sqnr_db", "metric", "score", "fp32_score"));
     pick_table(view, result, "sweep",
                KEYS("isa", "instances", "threads", "batch", "samples_per_s", "p50_ms", "p90_ms",
                     "p99_ms", "min_ms", "spread", "fp32_p50_ms", "speedup"));
