@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -217,6 +218,20 @@ static void a_replica_outlives_its_original(const struct test *test) {
     qrt_plan_close(plan);
 }
 
+static void a_replica_lies_on_the_node_it_was_asked_for(const struct test *test) {
+    enum { NODE_OF_ADDRESS = 3 }; /* MPOL_F_NODE | MPOL_F_ADDR */
+    qrt_plan *plan = must_open(test, draft_network(test));
+    int home = -1;
+    if (syscall(SYS_get_mempolicy, &home, NULL, 0L, plan, (long)NODE_OF_ADDRESS) != 0)
+        skip(); /* The system has no NUMA, or a container forbids its calls. */
+    qrt_plan *replica = qrt_plan_replicate(plan, home, test->error);
+    assert_ok(test, replica);
+    int node = -1;
+    (void)syscall(SYS_get_mempolicy, &node, NULL, 0L, replica->constants, (long)NODE_OF_ADDRESS);
+    assert_int_equal(node, home);
+    qrt_plan_close(replica);
+}
+
 struct tuning {
     struct choices_header header;
     struct step_choice choices[16];
@@ -285,6 +300,7 @@ int main(void) {
         TEST(several_processes_each_keep_to_a_cpuset_of_one),
         TEST(reads_the_tightest_cgroup_limit),
         TEST(a_replica_outlives_its_original),
+        TEST(a_replica_lies_on_the_node_it_was_asked_for),
         TEST(follows_kernel_choices_to_the_same_bytes),
         TEST(refuses_choices_that_are_not_its_own),
     };
