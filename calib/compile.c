@@ -44,9 +44,10 @@ static bool calibrate(const struct compile_job *job, struct workshop *workshop,
     const struct statistics *statistics = gather_statistics(job, &result->statistics, error);
     if (!statistics)
         return false;
-    qrt_warn_of_data_range(statistics, job->reporter);
     workshop->statistics = result->diagnosis.statistics = statistics;
     result->diagnosis.samples = statistics->samples + statistics->unseen_count;
+    if (!qrt_warn_of_data_range(workshop, error))
+        return false;
     workshop->quantizer =
         qrt_quantizer_create(job->graph->region, statistics, &job->settings, job->reporter, error);
     return workshop->quantizer;

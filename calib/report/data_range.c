@@ -2,7 +2,8 @@
  *
  * Training, and a folded BatchNorm above all, leaves a first layer's outputs at a size near 1, and
  * logits below a few tens. A model that does want 0..255 may lack the first mark, but then still
- * has the second; so large inputs are blamed only where both are missing. */
+ * has the second; so large inputs are blamed only where both are missing, or where the first is and
+ * a classifier becomes more decided on smaller ones. */
 #include "calib/ops/ops.h"
 #include "calib/report/warnings.h"
 #include "calib/tune/score.h"
@@ -13,6 +14,8 @@
 #define SATURATED_SHARE 0.25
 #define SMALL_ACTIVATION 0.01
 #define PIXEL_SCALE 255
+#define MORE_DECIDED 1.5
+enum { FEWEST_TO_COMPARE = 4 };
 
 struct moments {
     double size;      /* The root mean square. */
@@ -73,28 +76,85 @@ static double logit_size(const struct statistics *statistics) {
     return size;
 }
 
-/* What shows that the layer's input is too large, or NULL. */
-static const char *excess_evidence(const struct statistics *statistics, const struct node *layer) {
-    double saturated = saturated_share(statistics, qrt_sole_clamp(layer->outputs[0]));
-    if (saturated > SATURATED_SHARE)
-        return qrt_format(statistics->region, "%.0f%% of the activations of layer '%s' saturate",
-                          100 * saturated, layer->name);
-    double size = moments_of(statistics, layer->outputs[0]).size, logits = logit_size(statistics);
-    if (size > LARGE_ACTIVATION && logits > LARGE_LOGIT)
-        return qrt_format(statistics->region,
-                          "layer '%s' gives values of about %.0f, and the logits are about %.0f",
-                          layer->name, size, logits);
-    return NULL;
+/* How many deviations the best class stands above the mean, in a sample's first row. */
+static double prominence(const struct array *scores) {
+    int64_t classes = min_i64(qrt_class_count(&scores->shape), qrt_array_elements(scores));
+    double sum = 0, squares = 0, best = -INFINITY;
+    for (int64_t i = 0; i < classes; i++) {
+        double score = qrt_array_number(scores, i);
+        sum += score;
+        squares += score * score;
+        best = fmax(best, score);
+    }
+    double mean = sum / (double)max_i64(classes, 1);
+    double variance = squares / (double)max_i64(classes, 1) - mean * mean;
+    return variance > 0 ? (best - mean) / sqrt(variance) : 0;
 }
 
-static void check_input(const struct statistics *statistics, const struct value *input,
-                        struct reporter *reporter) {
+static void shrink_input(void *input, const struct value *value, const struct array *array) {
+    for (int64_t i = 0, count = value == input ? qrt_array_elements(array) : 0; i < count; i++)
+        ((float *)array->data)[i] /= PIXEL_SCALE;
+}
+
+/* Sums the prominences on the witnesses: as they are, and with `input` shrunk. */
+static bool try_shrinking(const struct workshop *workshop, const struct value *input,
+                          double sums[2], qrt_error *error) {
+    const struct statistics *statistics = workshop->statistics;
+    struct region *scratch = qrt_region_child(statistics->region);
+    struct engine *engine =
+        qrt_engine_create(scratch, workshop->graph, workshop->settings->threads);
+    for (int run = 0; run < 2 * statistics->witness_count; run++) {
+        struct observer shrinker = {shrink_input, (void *)input};
+        const struct array *outputs = qrt_engine_run(engine, statistics->witnesses[run / 2].inputs,
+                                                     run % 2 ? &shrinker : NULL, error);
+        if (!outputs)
+            return false;
+        sums[run % 2] += prominence(outputs);
+    }
+    qrt_region_clear(scratch);
+    return true;
+}
+
+/* Sets `evidence` to what shows that a large input is too large, if anything does. */
+static bool find_excess(const struct workshop *workshop, const struct value *input,
+                        const char **evidence, qrt_error *error) {
+    const struct statistics *statistics = workshop->statistics;
+    struct region *region = statistics->region;
+    const struct node *layer = first_layer(input);
+    double saturated = saturated_share(statistics, qrt_sole_clamp(layer->outputs[0]));
+    double size = moments_of(statistics, layer->outputs[0]).size, logits = logit_size(statistics);
+    const char *large =
+        qrt_format(region, "layer '%s' gives values of about %.0f", layer->name, size);
+    if (saturated > SATURATED_SHARE) {
+        *evidence = qrt_format(region, "%.0f%% of the activations of layer '%s' saturate",
+                               100 * saturated, layer->name);
+    } else if (size > LARGE_ACTIVATION && logits > LARGE_LOGIT) {
+        *evidence = qrt_format(region, "%s, and the logits are about %.0f", large, logits);
+    } else if (size > LARGE_ACTIVATION && logits > 0 &&
+               statistics->witness_count >= FEWEST_TO_COMPARE) {
+        double prominences[2] = {0};
+        if (!try_shrinking(workshop, input, prominences, error))
+            return false;
+        if (prominences[1] > MORE_DECIDED * prominences[0])
+            *evidence = qrt_format(
+                region, "%s, and the best class stands out more once the input is divided by 255",
+                large);
+    }
+    return true;
+}
+
+static bool check_input(const struct workshop *workshop, const struct value *input,
+                        qrt_error *error) {
+    const struct statistics *statistics = workshop->statistics;
+    struct reporter *reporter = workshop->reporter;
     const struct node *layer = input->type == QRT_F32 ? first_layer(input) : NULL;
     if (!layer)
-        return;
+        return true;
     struct clamp seen = qrt_tensor_extremes(qrt_statistics_of(statistics, input));
     float extent = fmaxf(-seen.low, seen.high);
-    const char *evidence = extent > LARGE_INPUT ? excess_evidence(statistics, layer) : NULL;
+    const char *evidence = NULL;
+    if (extent > LARGE_INPUT && !find_excess(workshop, input, &evidence, error))
+        return false;
     if (evidence)
         qrt_warn(
             reporter,
@@ -111,9 +171,12 @@ static void check_input(const struct statistics *statistics, const struct value 
                  "input '%s' spans %.4g..%.4g, which seems too small for the model: layer '%s' "
                  "varies by only %.2g; if it wants 0..255, use --preprocess raw or caffe",
                  input->name, seen.low, seen.high, layer->name, deviation);
+    return true;
 }
 
-void qrt_warn_of_data_range(const struct statistics *statistics, struct reporter *reporter) {
-    for (int i = 0; i < statistics->graph->input_count; i++)
-        check_input(statistics, statistics->graph->inputs[i], reporter);
+bool qrt_warn_of_data_range(const struct workshop *workshop, qrt_error *error) {
+    for (int i = 0; i < workshop->graph->input_count; i++)
+        if (!check_input(workshop, workshop->graph->inputs[i], error))
+            return false;
+    return true;
 }

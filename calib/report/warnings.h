@@ -11,6 +11,6 @@ void qrt_warn_of_outputs(const struct workshop *workshop, const struct trace *tr
 void qrt_warn_of_clipping(const struct workshop *workshop, const struct findings *findings);
 
 /* Of inputs on another scale than the model seems to be made for. */
-void qrt_warn_of_data_range(const struct statistics *statistics, struct reporter *reporter);
+bool qrt_warn_of_data_range(const struct workshop *workshop, qrt_error *error);
 
 #endif

@@ -149,6 +149,14 @@ static void data_on_the_wrong_scale_is_noticed(const struct test *test) {
     assert_string_equal(range_warning(test, (struct classifier){255, 1, 0.02F, INFINITY}), "");
 }
 
+/* Its logits are moderate at either scale. In 0..1 one class wins by its bias, which large inputs
+ * drown. */
+static void a_classifier_that_prefers_small_inputs_is_noticed(const struct test *test) {
+    struct compile_job job = classifier_job(test, (struct classifier){255, 1, 0.02F, INFINITY});
+    bias_of(job.graph->last->previous->outputs[0])[0] = 20;
+    assert_mentions(warnings_from(test, job), "too large", "divided by 255");
+}
+
 static void the_report_keeps_names_as_text(const struct test *test) {
     struct compile_job job = fragile_job(test, 1e4F, 8);
     for (struct node *node = job.graph->first; node; node = node->next)
@@ -178,6 +186,7 @@ int main(void) {
         TEST(heavy_clipping_is_named),
         TEST(non_finite_values_are_named),
         TEST(data_on_the_wrong_scale_is_noticed),
+        TEST(a_classifier_that_prefers_small_inputs_is_noticed),
         TEST(the_report_keeps_names_as_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
