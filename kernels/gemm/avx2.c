@@ -1,6 +1,7 @@
 /* The AVX2 gemm: cuts a block into chunks of rows, those into tiles, and takes each tile through a
  * band of panels. avx2_sweep.c multiplies, and avx2_epilogue.c requantizes. */
 #include "kernels/gemm/avx2_epilogue.h"
+#include "kernels/gemm/avx2_row.h"
 #include "kernels/gemm/avx2_sweep.h"
 
 enum {
@@ -131,6 +132,10 @@ static void run_chunk(const struct gemm *gemm, const struct gemm_block *block,
 }
 
 static void run(const struct gemm *gemm, const struct gemm_block *block, void *scratch) {
+    if (block->rows == 1) {
+        qrt_gemm_run_row_avx2(gemm, block);
+        return;
+    }
     int64_t rows = even_part(block->rows, CHUNK_ROWS);
     struct chunk chunk;
     for (chunk.index = 0; chunk.index < block->rows; chunk.index += rows) {
