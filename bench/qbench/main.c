@@ -83,10 +83,14 @@ int main(int count, char **arguments) {
     }
     qrt_error error;
     qrt_options *options = qrt_options_create_extended(chosen->shared, *chosen->options, &error);
-    if (options)
-        return qrt_cli_run_extended(&command,
-                                    (struct cli_extension){options, print, chosen->second},
-                                    arguments + (command.name ? 2 : 1));
-    qrt_cli_message("error", error.message);
-    return EXIT_FAILURE;
+    if (!options) {
+        qrt_cli_message("error", error.message);
+        return EXIT_FAILURE;
+    }
+    int status =
+        qrt_cli_run_extended(&command, (struct cli_extension){options, print, chosen->second},
+                             arguments + (command.name ? 2 : 1));
+    /* A regression or a failed check keeps its result as a missed goal does, but that exit status
+     * belongs to accuracy goals alone. */
+    return status == QRT_GOAL_MISSED ? EXIT_FAILURE : status;
 }

@@ -157,7 +157,7 @@ static void check_reports_the_harness(const struct test *test) {
                                    "qbench check 16x9x64 --harness ./good --runs 1 -o r");
     assert_string_equal(text_at(row_of(result, "checks", 0), "verdict"), "passed");
     assert_mentions(text_of(test, "r"), "scalar is fine", "geometric_mean_speedup");
-    expect_failure(test, "qbench check --harness ./bad -o r", QRT_GOAL_MISSED, "'scalar'");
+    expect_failure(test, "qbench check --harness ./bad -o r", QRT_FAILED, "'scalar'");
     assert_mentions(text_of(test, "r"), "\"failed\"", "case 3: FAILED");
     expect_failure(test, "qbench check --harness ./absent -o r", QRT_FAILED,
                    "cannot run './absent'");
@@ -177,7 +177,7 @@ static void compare_tells_a_regression_from_noise(const struct test *test) {
     assert_int_equal(verdict(test, 13, 9.1, 0.01), 0);
     assert_int_equal(verdict(test, 11.5, 10.35, 0.3), 0);
     assert_mentions(text_of(test, "err"), "too noisy");
-    assert_int_equal(verdict(test, 11.5, 10.35, 0.1), QRT_GOAL_MISSED);
+    assert_int_equal(verdict(test, 11.5, 10.35, 0.1), QRT_FAILED);
     assert_mentions(text_of(test, "out"), "15.00%", "slower");
     succeed(test, "qbench compare old new --tolerance 20%");
     expect_failure(test, "sed -i s/amx/neon/ new; qbench compare old new", 1,
