@@ -56,7 +56,7 @@ void host_pool_for(void *user, size_t count, qrt_work *work, void *argument) {
     while (loop.unfinished > 0)
         pthread_cond_wait(&changed, &lock);
     pthread_mutex_unlock(&lock);
-}
+} // NOLINT(clang-analyzer-core.StackAddressEscape): its last call unlinked the loop.
 
 bool host_pool_start(void) {
     for (size_t i = 0; i < POOL_THREADS; i++)
