@@ -17,6 +17,10 @@ struct mapping {
     size_t size;
 };
 
+bool qrt_has_magic(struct bytes bytes, size_t offset, const char *magic, size_t size) {
+    return bytes.size >= offset + size && memcmp(bytes.data + offset, magic, size) == 0;
+}
+
 static void unmap(void *resource) {
     const struct mapping *mapping = resource;
     munmap(mapping->start, mapping->size);

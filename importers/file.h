@@ -9,6 +9,9 @@ struct bytes {
     size_t size;
 };
 
+/* Whether `bytes` has the `size` bytes of `magic` at `offset`. */
+bool qrt_has_magic(struct bytes bytes, size_t offset, const char *magic, size_t size);
+
 /* Maps a file for as long as `region` lives. */
 bool qrt_file_map(struct region *region, const char *path, struct bytes *bytes, qrt_error *error);
 

@@ -1,6 +1,5 @@
 #include "importers/model.h"
 
-#include "importers/file.h"
 #include "importers/onnx/onnx.h"
 #include "runtime/format.h"
 
@@ -8,6 +7,16 @@
 #include <sys/stat.h>
 
 #define MAGIC(text) text, sizeof(text) - 1
+
+/* The first that recognises a file reads it. */
+static const struct format {
+    bool (*recognises)(struct bytes file);
+    struct graph *(*import)(struct region *region, const struct import_request *request,
+                            struct bytes file, qrt_error *error);
+    const char *member; /* The file that a folder in this format stands for, or NULL. */
+} formats[] = {
+    {qrt_is_onnx, qrt_import_onnx, NULL},
+};
 
 /* Files that people take for a model that qrt reads. */
 static const struct {
@@ -22,50 +31,58 @@ static const struct {
      "a safetensors file, which holds weights but no graph; export the model with "
      "torch.onnx.export"},
     {0, MAGIC("PK\x03\x04"),
-     "a zip archive, such as a PyTorch checkpoint or a .keras file; export the model to ONNX, "
-     "with torch.onnx.export or model.export(format=\"onnx\")"},
+     "a zip archive, such as a PyTorch checkpoint; unpack it, or export the model with "
+     "torch.onnx.export"},
     {0, MAGIC("\x80"),
      "a Python pickle, such as a PyTorch checkpoint; export the model with torch.onnx.export"},
-    {4, MAGIC("TFL3"), "a TFLite model; convert it with 'python -m tf2onnx.convert --tflite'"},
-    {0, MAGIC("\x89HDF"),
-     "an HDF5 file, such as a Keras model; convert it with 'python -m tf2onnx.convert --keras'"},
-    {0, MAGIC(PLAN_MAGIC), "a compiled qrt plan; give the ONNX model that it was made from"},
-    {0, MAGIC("\x1f\x8b"), "a gzip archive; unpack it and give the .onnx file inside"},
-    {0, MAGIC("<"),
-     "XML or HTML, such as OpenVINO IR or the web page that links to a model; give the .onnx file"},
+    {0, MAGIC("GGUF"), "a GGUF file, which holds weights but no graph; export the model to ONNX"},
+    {0, MAGIC(PLAN_MAGIC), "a compiled qrt plan; give the model that it was made from"},
+    {0, MAGIC("\x1f\x8b"), "a gzip archive; unpack it and give the model inside"},
+    {0, MAGIC("<"), "XML or HTML, such as the web page that links to a model; download the model"},
+    {0, MAGIC("node {"),
+     "a TensorFlow graph as text; write it with tf.io.write_graph(..., as_text=False)"},
 };
 
-static bool check_format(const char *path, struct bytes file, qrt_error *error) {
+static const char *describe_stranger(struct bytes file) {
     if (file.size == 0)
-        return qrt_fail(error, "'%s' is empty; download or export the model again", path);
+        return "empty; download or export the model again";
     for (size_t i = 0; i < COUNT_OF(strangers); i++)
-        if (file.size >= strangers[i].offset + strangers[i].size &&
-            memcmp(file.data + strangers[i].offset, strangers[i].magic, strangers[i].size) == 0)
-            return qrt_fail(error, "'%s' is no ONNX model: it is %s", path, strangers[i].advice);
-    return true;
+        if (qrt_has_magic(file, strangers[i].offset, strangers[i].magic, strangers[i].size))
+            return strangers[i].advice;
+    return "no ONNX, TensorFlow, Keras, TFLite or OpenVINO model, or is truncated; export the "
+           "model to one of these";
 }
 
-static bool check_not_folder(struct region *region, const char *path, qrt_error *error) {
+/* `path` itself, or the file that stands for it if it is a folder. */
+static const char *find_file(struct region *region, const char *path, qrt_error *error) {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
-        return true;
-    if (stat(qrt_format(region, "%s/saved_model.pb", path), &status) == 0)
-        return qrt_fail(error,
-                        "'%s' is a TensorFlow SavedModel; convert it to ONNX with "
-                        "'python -m tf2onnx.convert --saved-model'",
-                        path);
-    return qrt_fail(error, "'%s' is a folder; give the path of an .onnx file", path);
+        return path;
+    const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
+    for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++) {
+        if (!format->member)
+            continue;
+        const char *member = qrt_format(region, "%s%s%s", path, slash, format->member);
+        if (stat(member, &status) == 0)
+            return member;
+    }
+    qrt_error_set(error, QRT_FAILED,
+                  "'%s' is a folder with no saved_model.pb in it; give a SavedModel's own folder, "
+                  "or the path of a model file",
+                  path);
+    return NULL;
 }
 
 struct graph *qrt_import_model(struct region *region, const struct import_request *request,
                                qrt_error *error) {
-    struct region *mapping = qrt_region_child(region);
+    struct import_request *found = qrt_duplicate(region, request, sizeof *request);
     struct bytes file;
-    if (!check_not_folder(region, request->path, error) ||
-        !qrt_file_map(mapping, request->path, &file, error) ||
-        !check_format(request->path, file, error))
+    found->path = find_file(region, request->path, error);
+    if (!found->path || !qrt_file_map(region, found->path, &file, error))
         return NULL;
-    const struct onnx_model *model = qrt_onnx_parse(region, request->path, file, error);
-    qrt_region_clear(mapping);
-    return model ? qrt_onnx_import(region, model, request, error) : NULL;
+    for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++)
+        if (format->recognises(file))
+            return format->import(region, found, file, error);
+    qrt_error_set(error, QRT_FAILED, "'%s' is %s", found->path, describe_stranger(file));
+    return NULL;
 }

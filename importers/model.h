@@ -4,6 +4,7 @@
 
 #include "calib/graph/graph.h"
 #include "calib/reporter.h"
+#include "importers/file.h"
 
 enum { DEFAULT_MAX_BATCH = 64 }; /* The bound of a dynamic first axis that the user left open. */
 
@@ -30,7 +31,11 @@ struct import_request {
     struct reporter *reporter;
 };
 
-/* Recognises the format from the content. Lists every unsupported op at once. */
+/* Recognises the format from the content. Lists every unsupported op at once.
+ *
+ * Each format has a row in model.c, with a function that recognises a file from its first bytes and
+ * one that imports it. That one gets the file, mapped for as long as `region` lives, and a request
+ * whose path names it; its errors name that path. */
 struct graph *qrt_import_model(struct region *region, const struct import_request *request,
                                qrt_error *error);
 

@@ -141,10 +141,7 @@ static bool open_data(struct subject *subject, qrt_error *error) {
 bool qrt_subject_open(struct job *job, struct subject *subject, qrt_error *error) {
     *subject = (struct subject){.job = job};
     struct region *region = qrt_region_child(job->region);
-    struct bytes bytes;
-    if (!qrt_file_map(region, job->path, &bytes, error))
-        return false;
-    bool planned = qrt_is_plan(job->path, bytes);
+    bool planned = qrt_is_plan(region, job->path);
     qrt_region_clear(region);
 
     struct import_request sizes = planned ? job->request.model : (struct import_request){0};

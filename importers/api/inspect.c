@@ -99,16 +99,15 @@ static qrt_plan *pack_in_float(struct job *job, qrt_error *error) {
     return qrt_job_load_plan(job, (struct bytes){result.plan.data, result.plan.size}, error);
 }
 
-bool qrt_is_plan(const char *path, struct bytes bytes) {
+bool qrt_is_plan(struct region *region, const char *path) {
     const char *dot = strrchr(path, '.');
+    struct bytes bytes = {0};
+    (void)qrt_file_map(region, path, &bytes, &(qrt_error){0}); /* Its reader says what is wrong. */
     return HAS_MAGIC(bytes, PLAN_MAGIC) || (dot && strcmp(dot, ".qplan") == 0);
 }
 
 static bool inspect(struct job *job, qrt_error *error) {
-    struct bytes bytes;
-    if (!qrt_file_map(job->region, job->path, &bytes, error))
-        return false;
-    bool planned = qrt_is_plan(job->path, bytes);
+    bool planned = qrt_is_plan(job->region, job->path);
     const qrt_plan *plan = planned ? qrt_job_open_plan(job, error) : pack_in_float(job, error);
     job->request.settings.threads = 1;
     const qrt_context *context = plan ? qrt_job_context(job, plan, error) : NULL;

@@ -26,7 +26,7 @@ bool qrt_job_run(job_body *body, const char *path, const qrt_options *options, c
 bool qrt_job_write(const struct job *job, const char *path, struct bytes bytes, qrt_error *error);
 
 /* The extension counts too, so that a damaged plan is refused as a plan. */
-bool qrt_is_plan(const char *path, struct bytes bytes);
+bool qrt_is_plan(struct region *region, const char *path);
 
 /* What these return lives as long as the job; NULL is a failure. */
 

@@ -17,9 +17,11 @@ struct onnx_model {
     int64_t opset; /* Of the standard domain; 0 if it names none. */
 };
 
-static const char *describe_fault(struct bytes file, enum protobuf_fault fault) {
-    if (file.data[0] != 0x08) /* The key of ir_version, which writers put first. */
-        return "is no ONNX model; export the model to ONNX";
+bool qrt_is_onnx(struct bytes file) {
+    return qrt_has_magic(file, 0, "\x08", 1); /* The key of ir_version, which writers put first. */
+}
+
+static const char *describe_fault(enum protobuf_fault fault) {
     switch (fault) {
     case PROTOBUF_TRUNCATED:
         return "is truncated; download or export it again";
@@ -28,18 +30,17 @@ static const char *describe_fault(struct bytes file, enum protobuf_fault fault) 
     case PROTOBUF_MALFORMED:
         return "is damaged, or is no ONNX model; export it again";
     default:
-        return "holds no ONNX graph: it is truncated, or is another format such as TensorFlow's; "
-               "export the model to ONNX";
+        return "holds no ONNX graph: it is truncated, or is another format; export it again";
     }
 }
 
-const struct onnx_model *qrt_onnx_parse(struct region *region, const char *path, struct bytes file,
-                                        qrt_error *error) {
+static const struct onnx_model *parse(struct region *region, const char *path, struct bytes file,
+                                      qrt_error *error) {
     enum protobuf_fault fault;
     const Qrt__Onnx__Model *message =
         qrt_protobuf_unpack(region, &qrt__onnx__model__descriptor, file, &fault);
     if (!message || !message->graph) {
-        qrt_error_set(error, QRT_FAILED, "'%s' %s", path, describe_fault(file, fault));
+        qrt_error_set(error, QRT_FAILED, "'%s' %s", path, describe_fault(fault));
         return NULL;
     }
     struct onnx_model *model = NEW(region, struct onnx_model, 1);
@@ -262,8 +263,12 @@ static bool check_opset(const struct importer *importer) {
     return true;
 }
 
-struct graph *qrt_onnx_import(struct region *region, const struct onnx_model *model,
-                              const struct import_request *request, qrt_error *error) {
+struct graph *qrt_import_onnx(struct region *region, const struct import_request *request,
+                              struct bytes file, qrt_error *error) {
+    const struct onnx_model *model = parse(region, request->path, file, error);
+    qrt_file_release(file);
+    if (!model)
+        return NULL;
     struct importer importer = {
         .model = model,
         .request = request,

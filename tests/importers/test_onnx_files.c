@@ -33,13 +33,13 @@ static void other_files_are_recognised(const struct test *test) {
         {BYTES(""), "is empty"},
         {BYTES("PK\x03\x04...."), "torch.onnx.export"},
         {BYTES("\x80\x02\x8a\x0a"), "PyTorch checkpoint"},
-        {BYTES("\x1c\0\0\0TFL3"), "--tflite"},
-        {BYTES("\x89HDF\r\n"), "HDF5"},
+        {BYTES("GGUF\x03"), "no graph"},
+        {BYTES("node {\n  name"), "as_text=False"},
         {BYTES("\x80\x01\0\0\0\0\0\0{\"weight\""), "safetensors"},
         {BYTES("version https://git-lfs.github.com/spec/v1\n"), "git lfs pull"},
         {BYTES(PLAN_MAGIC "...."), "qrt plan"},
         {BYTES("<!DOCTYPE html>"), "web page"},
-        {BYTES("hello"), "no ONNX model"},
+        {BYTES("hello"), "no ONNX, TensorFlow"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *path = write_test_file(test, "net.onnx", cases[i].bytes, cases[i].size);
@@ -48,8 +48,6 @@ static void other_files_are_recognised(const struct test *test) {
     assert_refused(test, import_path(test, in_folder(test, "gone.onnx")), "gone.onnx",
                    "No such file");
     assert_refused(test, import_path(test, test->folder), "is a folder");
-    write_test_file(test, "saved_model.pb", BYTES("\x08\x01"));
-    assert_refused(test, import_path(test, test->folder), "SavedModel");
 }
 
 static struct bytes sample_model(const struct test *test) {
