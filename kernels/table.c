@@ -56,6 +56,7 @@ const struct kernel_path qrt_kernel_paths[] = {
         .isa = "avxvnni",
         .features = CPU_AVX2 | CPU_AVXVNNI,
         .kernels.gemm = &qrt_gemm_avxvnni,
+        .kernels.winograd = &qrt_winograd_avxvnni,
         .kernels.depthwise = &qrt_depthwise_avxvnni,
     },
     {
@@ -63,6 +64,7 @@ const struct kernel_path qrt_kernel_paths[] = {
         .isa = "avx512vnni",
         .features = CPU_AVX2 | CPU_AVX512VNNI,
         .kernels.gemm = &qrt_gemm_avx512,
+        .kernels.winograd = &qrt_winograd_avx512,
         .kernels.float_gemm = &qrt_float_gemm_avx512,
         .kernels.affine = &qrt_affine_avx512,
         .kernels.binary = &qrt_binary_avx512,

@@ -91,6 +91,16 @@ unsigned qrt_cpu_features(void) {
     return features & ~known;
 }
 
+bool qrt_cpu_streams_fast(void) {
+#if defined(__x86_64__)
+    unsigned signature = cpuid(1, 0).eax;
+    unsigned family = (signature >> 8 & 0xF) + (signature >> 20 & 0xFF);
+    return cpuid(0, 0).ebx == signature_AMD_ebx && family >= 0x1A;
+#else
+    return false;
+#endif
+}
+
 uint32_t qrt_cpu_model(void) {
 #if defined(__x86_64__)
     return cpuid(1, 0).eax & ~0xFU; /* Family and model, without the stepping. */

@@ -11,6 +11,10 @@ unsigned qrt_cpu_features(void);
 /* A number that differs between designs of CPU, or 0 if there is none to be had. */
 uint32_t qrt_cpu_model(void);
 
+/* Whether this is a Zen 5 or later, where one core draws on L3 and memory at twice the usual rate.
+ */
+bool qrt_cpu_streams_fast(void);
+
 /* Narrows `available` to the features of the path that QRT_ISA would call `isa`. NULL or "" keeps
  * them all. A name that is unknown, or that needs more than is available, is an error. */
 bool qrt_isa_features(const char *isa, unsigned available, unsigned *features, qrt_error *error);

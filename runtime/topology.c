@@ -1,6 +1,7 @@
 /* Starting hwloc takes longer than opening a large plan, so it is asked only to count cores. */
 #include "runtime/topology.h"
 
+#include "runtime/cpu.h"
 #include "runtime/quota.h"
 #include "runtime/system.h"
 
@@ -42,12 +43,17 @@ static int usable_cores(void) {
 
 /* Typical sizes, until the system says otherwise. */
 static int64_t cache_bytes[] = {32 << 10, 512 << 10, 8 << 20};
+static int l3_rate = 8, memory_rate = 5;
 
 static void measure_caches(void) {
     for (size_t i = 0; i < COUNT_OF(cache_bytes); i++) {
         int64_t bytes = qrt_system_cache_bytes((int)i + 1);
         if (bytes > 0)
             cache_bytes[i] = bytes;
+    }
+    if (qrt_cpu_streams_fast()) {
+        l3_rate = 20;
+        memory_rate = 10;
     }
 }
 
@@ -58,7 +64,9 @@ struct machine qrt_machine_with_threads(unsigned features, int64_t threads) {
                             .threads = threads,
                             .l1_bytes = cache_bytes[0],
                             .l2_bytes = cache_bytes[1],
-                            .l3_bytes = cache_bytes[2]};
+                            .l3_bytes = cache_bytes[2],
+                            .l3_rate = l3_rate,
+                            .memory_rate = memory_rate};
 }
 
 struct machine qrt_this_machine(unsigned features) {

@@ -160,6 +160,8 @@ int main(void) {
         .l1_bytes = 48 << 10,
         .l2_bytes = 2 << 20,
         .l3_bytes = 32 << 20,
+        .l3_rate = 8,
+        .memory_rate = 5,
     };
     struct counts total = {0};
     printf(

@@ -25,6 +25,11 @@ ALWAYS_INLINE __m512 add_residual_panel(__m512 t, const uint8_t *residual,
                            _mm512_loadu_ps(constants->residual_scale), t);
 }
 
+/* clamp_float, on 16 lanes. */
+ALWAYS_INLINE __m512 clamp_panel(__m512 t, struct clamp clamp) {
+    return _mm512_min_ps(_mm512_set1_ps(clamp.high), _mm512_max_ps(_mm512_set1_ps(clamp.low), t));
+}
+
 /* As struct byte_clamp: the top is clamped as a float, and the bottom on 64 bytes at once. */
 struct panel_clamp {
     __m512 high;

@@ -3,15 +3,11 @@
  *
  *     inputs     int16 [36][depth / 16][tiles][16]
  *     products   int32 [tiles][36][16] */
-#include "kernels/gemm/avx2_epilogue.h"
-#include "kernels/winograd/transforms.h"
+#include "kernels/winograd/avx2.h"
 
-enum {
-    MAX_GROUP = 6, /* Tiles multiplied at once. Registers: 12 sums, 2 weights, 2 products. */
-    TILE_OUTPUTS = WINOGRAD_TILE * WINOGRAD_TILE,
-    LEAD_LINES = 16,
-    CHUNK_LINES = CHANNEL_BLOCK / 2, /* Cache lines of weights, for 16 of the depth. */
-};
+#include "kernels/gemm/avx2_epilogue.h"
+
+enum { TILE_OUTPUTS = WINOGRAD_TILE * WINOGRAD_TILE, LEAD_LINES = 16 };
 
 struct located_tile {
     const uint8_t *input;
@@ -20,20 +16,28 @@ struct located_tile {
     const uint8_t *residuals[TILE_OUTPUTS];
 };
 
-struct work {
-    int64_t tile_count, chunks;
-    int64_t point_step; /* In vectors of `inputs`. */
-    u16x16 *inputs;
-    u32x8 (*products)[WINOGRAD_POINTS][2];
-    struct located_tile *tiles;
-};
+/* In assembly because all 16 registers are in use, and gcc then moves the sums from one to another.
+ */
+ALWAYS_INLINE void multiply_pair(const int32_t *inputs, const __m256i weights[2], u32x8 sums[2]) {
+    __m256i low, high;
+    __asm__(
+        "vpbroadcastd %[inputs], %[high]\n"
+        "vpmaddwd %[low_weights], %[high], %[low]\n"
+        "vpmaddwd %[high_weights], %[high], %[high]\n"
+        "vpaddd %[low], %[low_sums], %[low_sums]\n"
+        "vpaddd %[high], %[high_sums], %[high_sums]"
+        : [low_sums] "+x"(sums[0]), [high_sums] "+x"(sums[1]), [low] "=&x"(low), [high] "=&x"(high)
+        : [inputs] "m"(*inputs), [low_weights] "x"(weights[0]), [high_weights] "x"(weights[1]));
+}
+
+GROUPS(GROUP_FUNCTION)
 
 /* An odd number of cache lines, so that the 36 points do not share sets. */
 static int64_t point_step(int64_t depth, int64_t tiles) {
     return 2 * (divide_up(divide_up(depth, CHANNEL_BLOCK) * tiles, 2) | 1);
 }
 
-static int64_t scratch_bytes(int64_t depth, int64_t tiles) {
+int64_t qrt_winograd_scratch_avx2(int64_t depth, int64_t tiles) {
     return WINOGRAD_POINTS * (point_step(depth, tiles) + 2 * tiles) * (int64_t)sizeof(u16x16) +
            tiles * (int64_t)sizeof(struct located_tile);
 }
@@ -84,63 +88,6 @@ static void transform_tile(const struct gemm *gemm, const struct work *work, int
     }
 }
 
-/* One point of some tiles. */
-struct group {
-    const u16x16 *inputs;
-    const int16_t *weights;
-    u32x8 *products;
-    uintptr_t ahead, pace; /* An address to prefetch, and how far it moves with each line. */
-};
-
-/* In assembly because all 16 registers are in use, and gcc then moves the sums from one to another.
- */
-ALWAYS_INLINE void multiply_pair(const int32_t *inputs, const __m256i weights[2], u32x8 sums[2]) {
-    __m256i low, high;
-    __asm__(
-        "vpbroadcastd %[inputs], %[high]\n"
-        "vpmaddwd %[low_weights], %[high], %[low]\n"
-        "vpmaddwd %[high_weights], %[high], %[high]\n"
-        "vpaddd %[low], %[low_sums], %[low_sums]\n"
-        "vpaddd %[high], %[high_sums], %[high_sums]"
-        : [low_sums] "+x"(sums[0]), [high_sums] "+x"(sums[1]), [low] "=&x"(low), [high] "=&x"(high)
-        : [inputs] "m"(*inputs), [low_weights] "x"(weights[0]), [high_weights] "x"(weights[1]));
-}
-
-ALWAYS_INLINE void multiply_group(int tiles, const struct work *work, struct group group) {
-    u32x8 sums[MAX_GROUP][2] = {0};
-    int64_t chunks = work->chunks;
-    do {
-        UNROLL
-        for (int pair = 0; pair < CHUNK_LINES; pair++, group.weights += 2 * CHANNEL_BLOCK) {
-            __m256i weights[2] = {load_256(group.weights), load_256(group.weights + CHANNEL_BLOCK)};
-            prefetch(NULL, (int64_t)group.ahead);
-            group.ahead += group.pace;
-            UNROLL
-            for (int tile = 0; tile < tiles; tile++)
-                multiply_pair((const int32_t *)(group.inputs + tile) + pair, weights, sums[tile]);
-        }
-        group.inputs += work->tile_count;
-    } while (--chunks > 0);
-    UNROLL
-    for (int tile = 0; tile < tiles; tile++) {
-        group.products[2 * WINOGRAD_POINTS * tile] = sums[tile][0];
-        group.products[2 * WINOGRAD_POINTS * tile + 1] = sums[tile][1];
-    }
-}
-
-#define GROUPS(X) X(1) X(2) X(3) X(4) X(5) X(6)
-#define X(tiles)                                                                                   \
-    static void multiply_##tiles(const struct work *work, const struct group *group) {             \
-        multiply_group(tiles, work, *group);                                                       \
-    }
-GROUPS(X)
-#undef X
-
-#define X(tiles) multiply_##tiles,
-static void (*const multipliers[MAX_GROUP])(const struct work *,
-                                            const struct group *) = {GROUPS(X)};
-#undef X
-
 /* The groups share the fetching of weights that lie a little over a point ahead. */
 static void multiply_panel(const struct work *work, const int16_t *weights) {
     int64_t groups = divide_up(work->tile_count, MAX_GROUP);
@@ -153,7 +100,7 @@ static void multiply_panel(const struct work *work, const int16_t *weights) {
             int64_t count = fewest + (i < larger);
             group.inputs = work->inputs + point * work->point_step + first;
             group.products = work->products[first][point];
-            multipliers[count - 1](work, &group);
+            work->multipliers[count - 1](work, &group);
             group.ahead += lines * group.pace;
             first += count;
         }
@@ -177,13 +124,15 @@ static void finish_panel(const struct gemm *gemm, const struct work *work, int64
     }
 }
 
-static void run(const struct gemm *gemm, const struct winograd_block *block, void *scratch) {
+void qrt_winograd_run_avx2(const group_function *multipliers, const struct gemm *gemm,
+                           const struct winograd_block *block, void *scratch) {
     int64_t depth = gemm->shape.depth;
     struct work work = {
         .tile_count = block->tiles,
         .chunks = divide_up(depth, CHANNEL_BLOCK),
         .point_step = point_step(depth, block->tiles),
         .inputs = scratch,
+        .multipliers = multipliers,
     };
     work.products = (void *)(work.inputs + WINOGRAD_POINTS * work.point_step);
     work.tiles = (void *)(work.products + block->tiles);
@@ -200,11 +149,18 @@ static void run(const struct gemm *gemm, const struct winograd_block *block, voi
     }
 }
 
+static void run(const struct gemm *gemm, const struct winograd_block *block, void *scratch) {
+    static const group_function multipliers[] = {GROUPS(GROUP_ENTRY)};
+    qrt_winograd_run_avx2(multipliers, gemm, block, scratch);
+}
+
 const struct winograd_kernels qrt_winograd_avx2 = {
     .name = "winograd_avx2",
+    .strip_columns = CHANNEL_BLOCK,
+    .block_tiles = 3 * MAX_GROUP,
     .macs_per_cycle = 24,
     .input_cycles = 120,
     .output_cycles = 180,
-    .scratch_bytes = scratch_bytes,
+    .scratch_bytes = qrt_winograd_scratch_avx2,
     .run = run,
 };

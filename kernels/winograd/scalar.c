@@ -1,5 +1,5 @@
 /* The portable Winograd: one tile at a time. Scratch: its inputs' points, int16 [36][depth]. */
-#include "kernels/winograd/transforms.h"
+#include "kernels/winograd/narrow.h"
 
 static int64_t scratch_bytes(int64_t depth, int64_t tiles) {
     (void)tiles;
@@ -62,6 +62,8 @@ static void run(const struct gemm *gemm, const struct winograd_block *block, voi
 
 const struct winograd_kernels qrt_winograd_scalar = {
     .name = "winograd_scalar",
+    .strip_columns = CHANNEL_BLOCK,
+    .block_tiles = 18,
     .macs_per_cycle = 2,
     .input_cycles = 600,
     .output_cycles = 3000,

@@ -1,4 +1,4 @@
-#include "kernels/winograd/transforms.h"
+#include "kernels/winograd/narrow.h"
 
 enum { TAPS = WINOGRAD_WINDOW * WINOGRAD_WINDOW };
 

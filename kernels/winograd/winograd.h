@@ -33,6 +33,10 @@ struct winograd_block {
 struct winograd_kernels {
     const char *name;
 
+    /* Columns are cut at multiples of the first, which is whole panels. Blocks gain nothing from
+     * more tiles than the second. */
+    int64_t strip_columns, block_tiles;
+
     /* For the cost model: the rate of the int16 products, and the cycles that a tile of 16 channels
      * takes to transform on the way in, and to transform and requantize on the way out. */
     int macs_per_cycle, input_cycles, output_cycles;
@@ -44,7 +48,8 @@ struct winograd_kernels {
     void (*run)(const struct gemm *gemm, const struct winograd_block *block, void *scratch);
 };
 
-extern const struct winograd_kernels qrt_winograd_scalar, qrt_winograd_avx2;
+extern const struct winograd_kernels qrt_winograd_scalar, qrt_winograd_avx2, qrt_winograd_avxvnni,
+    qrt_winograd_avx512;
 
 /* The int16 weights of one point of one panel. */
 static inline int64_t winograd_point_weights(int64_t depth) {

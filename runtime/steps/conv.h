@@ -36,12 +36,12 @@ struct gemm qrt_conv_group(const struct step *step, int64_t group);
 void qrt_conv_apply_table(const struct step *step, const struct gemm *gemm,
                           const struct gemm_block *block);
 
-/* The Winograd driver. Its row units are tiles, and its column units panels. */
+/* The Winograd driver. Its row units are tiles, and its column units strips. */
 struct derived_weights qrt_winograd_offer(const struct step *step);
 void qrt_winograd_prepare(const struct step *step, void *memory);
 bool qrt_winograd_pays(const struct step *step);
 void qrt_winograd_bind(struct step *step);
-void qrt_winograd_run(const struct step *step, struct range tiles, struct range panels,
+void qrt_winograd_run(const struct step *step, struct range tiles, struct range strips,
                       void *scratch);
 
 #endif

@@ -3,9 +3,6 @@
 #include "runtime/steps/conv.h"
 
 enum {
-    MAX_BLOCK_TILES = 18, /* With more, a panel's products are far from fitting in L1. */
-    L3_BYTES_PER_CYCLE = 8,
-    DRAM_BYTES_PER_CYCLE = 5,
     L3_SHARE = 8, /* A layer's weights outlast the rest of a run only in a small part of L3. */
 };
 
@@ -27,13 +24,17 @@ static struct gemm_shape shape_of(const struct step *step) {
     return ((const struct conv_state *)step->state)->gemm.shape;
 }
 
-/* Tiles by panels, as one task. */
+static int64_t strip_columns(const struct step *step) {
+    return step->machine->kernels.winograd->strip_columns;
+}
+
+/* Tiles by strips, as one task. */
 static struct conv_cut whole_work(const struct step *step) {
     const int64_t *shape = step->outputs[0]->shape;
     return (struct conv_cut){
         .row_units =
             shape[0] * divide_up(shape[1], WINOGRAD_TILE) * divide_up(shape[2], WINOGRAD_TILE),
-        .column_units = divide_up(shape[3], CHANNEL_BLOCK),
+        .column_units = divide_up(shape[3], strip_columns(step)),
         .row_parts = 1,
         .column_parts = 1,
     };
@@ -42,8 +43,9 @@ static struct conv_cut whole_work(const struct step *step) {
 /* A block's transformed inputs are read again for each panel, so they stay in L2. The weights are
  * read again for each block, so blocks are as large as that allows. */
 static int64_t block_tiles(const struct step *step) {
-    int64_t tile_bytes = step->machine->kernels.winograd->scratch_bytes(shape_of(step).depth, 1);
-    return min_i64(max_i64(step->machine->l2_bytes * 3 / 4 / tile_bytes, 1), MAX_BLOCK_TILES);
+    const struct winograd_kernels *kernels = step->machine->kernels.winograd;
+    int64_t tile_bytes = kernels->scratch_bytes(shape_of(step).depth, 1);
+    return min_i64(max_i64(step->machine->l2_bytes * 3 / 4 / tile_bytes, 1), kernels->block_tiles);
 }
 
 static double largest_task_cycles(const struct step *step, struct conv_cut cut) {
@@ -51,19 +53,21 @@ static double largest_task_cycles(const struct step *step, struct conv_cut cut) 
     const struct winograd_kernels *kernels = machine->kernels.winograd;
     struct gemm_shape shape = shape_of(step);
     int64_t tiles = divide_up(cut.row_units, cut.row_parts);
-    double panels = (double)divide_up(cut.column_units, cut.column_parts);
+    int64_t columns = divide_up(cut.column_units, cut.column_parts) * kernels->strip_columns;
+    double panels = (double)columns / CHANNEL_BLOCK;
     double weights = panels * WINOGRAD_POINTS * (double)winograd_point_weights(shape.depth);
 
     /* The weights stream in beside the products, and the slower hides most of the faster. */
     bool cached = winograd_weight_bytes(shape) <= machine->l3_bytes / L3_SHARE;
     double stream = (double)divide_up(tiles, block_tiles(step)) * weights * sizeof(int16_t) /
-                    (cached ? L3_BYTES_PER_CYCLE : DRAM_BYTES_PER_CYCLE);
+                    (cached ? machine->l3_rate : machine->memory_rate);
     double products = (double)tiles * weights / kernels->macs_per_cycle;
     double transforms = (double)divide_up(shape.depth, CHANNEL_BLOCK) * kernels->input_cycles +
                         panels * kernels->output_cycles;
     double both = stream > products ? stream + products / 4 : products + stream / 4;
     return both + (double)tiles * transforms +
-           qrt_conv_sharing_cycles(cut, tiles * WINOGRAD_TILE * WINOGRAD_TILE, CHANNEL_BLOCK);
+           qrt_conv_sharing_cycles(cut, tiles * WINOGRAD_TILE * WINOGRAD_TILE,
+                                   kernels->strip_columns);
 }
 
 /* 0 where it does not pay. */
@@ -115,16 +119,16 @@ static void apply_table(const struct step *step, const struct gemm *gemm,
     }
 }
 
-void qrt_winograd_run(const struct step *step, struct range tiles, struct range panels,
+void qrt_winograd_run(const struct step *step, struct range tiles, struct range strips,
                       void *scratch) {
     struct gemm gemm = qrt_conv_group(step, 0);
-    int64_t first_column = panels.begin * CHANNEL_BLOCK;
+    int64_t first_column = strips.begin * strip_columns(step);
     struct winograd_block block = {
         .weights = step->prepared,
         .first_tile = tiles.begin,
         .tiles = tiles.end - tiles.begin,
         .first_column = first_column,
-        .columns = min_i64(panels.end * CHANNEL_BLOCK, gemm.shape.columns) - first_column,
+        .columns = min_i64(strips.end * strip_columns(step), gemm.shape.columns) - first_column,
     };
     step->machine->kernels.winograd->run(&gemm, &block, scratch);
     if (step->inputs[CONV_TABLE])

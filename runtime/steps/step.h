@@ -17,6 +17,7 @@ struct machine {
     struct kernels kernels;
     int64_t threads;
     int64_t l1_bytes, l2_bytes, l3_bytes; /* Data caches: one core's L1 and L2, and its L3. */
+    int l3_rate, memory_rate; /* The bytes in a cycle that one core can stream from each. */
 };
 
 /* The executor has checked that each operand lies inside its buffer, that required operands are

@@ -64,6 +64,8 @@ static bool run_check(const struct check *check, const struct kernel_path *path,
         trial.machine.l1_bytes = 1024 << random_between(&trial.random, 2, 6);
         trial.machine.l2_bytes = trial.machine.l1_bytes << random_between(&trial.random, 2, 5);
         trial.machine.l3_bytes = trial.machine.l2_bytes << random_between(&trial.random, 2, 6);
+        trial.machine.l3_rate = 8;
+        trial.machine.memory_rate = 5;
         (void)snprintf(running, sizeof running, "%s %s case %d", path->name, check->name, index);
         bool passed = check->run(&trial);
         trial_release(&trial);
