@@ -1,35 +1,50 @@
-"""Exports the suite's models to a folder as fp32 ONNX files that end in logits."""
+"""Exports the suite's models to a folder as fp32 ONNX files, and text models' samples."""
 
 import argparse
 import io
 import sys
 from pathlib import Path
 
+import huggingface_hub
 import onnx
 import timm
 import torch
 import transformers
 
 import convert
-from suite import RANDOM_WEIGHTS, SUITE, WEIGHTS_KEY, Model, existing_path, model_named, read_list
+import sentences
+from suite import (
+    MAX_TOKENS,
+    RANDOM_WEIGHTS,
+    SUITE,
+    WEIGHTS_KEY,
+    Model,
+    existing_path,
+    model_named,
+    read_list,
+)
 
 CONVERTERS = {".onnx": convert.widen_onnx, ".h5": convert.keras_mobilenet}
 SETTLING_SAMPLES = 32
 
 
+def blank_image(model: Model) -> torch.Tensor:
+    return torch.zeros(1, 3, model.preprocessing.crop, model.preprocessing.crop)
+
+
 def trace(
-    network: torch.nn.Module, model: Model, input_name: str, *, dynamic_batch: bool
+    network: torch.nn.Module, inputs: dict[str, torch.Tensor], dynamic: tuple[str, ...] = ()
 ) -> onnx.ModelProto:
-    side = model.preprocessing.crop
-    batch = {0: "batch"} if dynamic_batch else {}
+    """`dynamic` names the first axes of every input."""
+    axes = dict.fromkeys(inputs, dict(enumerate(dynamic)))
     file = io.BytesIO()
     torch.onnx.export(
         network.eval(),
-        (torch.zeros(1, 3, side, side),),
+        tuple(inputs.values()),
         file,
-        input_names=[input_name],
+        input_names=list(inputs),
         output_names=["logits"],
-        dynamic_axes={input_name: batch, "logits": batch},
+        dynamic_axes=axes | {"logits": dict(enumerate(dynamic[:1]))},
         opset_version=convert.OPSET,
         dynamo=False,
     )
@@ -57,12 +72,30 @@ def from_timm(model: Model, photographs: list[Path]) -> tuple[onnx.ModelProto, s
         torch.manual_seed(0)
         network, weights = timm.create_model(name), RANDOM_WEIGHTS
         settle_batch_norms(network, model, photographs)
-    return trace(network, model, "image", dynamic_batch=False), weights
+    return trace(network, {"image": blank_image(model)}), weights
 
 
 def from_transformers(model: Model) -> onnx.ModelProto:
     network = transformers.AutoModelForImageClassification.from_pretrained(model.source)
-    return trace(network, model, "pixel_values", dynamic_batch=True)
+    return trace(network, {"pixel_values": blank_image(model)}, ("batch",))
+
+
+def from_text_model(model: Model) -> onnx.ModelProto:
+    if model.source.startswith("Xenova/"):
+        return onnx.load(huggingface_hub.hf_hub_download(model.source, "onnx/model.onnx"))
+    network = transformers.AutoModelForSequenceClassification.from_pretrained(model.source)
+    mask = torch.tensor([[1, 1, 1], [1, 1, 0]])  # Were it all ones, the trace could drop it.
+    return trace(network, {"input_ids": 100 * mask, "attention_mask": mask}, ("batch", "tokens"))
+
+
+def write_sentences(model: Model, proto: onnx.ModelProto, folder: Path, fortunes: Path) -> None:
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model.source)
+    sentences.write_samples(
+        model.path(folder),
+        [value.name for value in proto.graph.input],
+        lambda text: tokenizer.encode(text, truncation=True, max_length=MAX_TOKENS),
+        fortunes,
+    )
 
 
 def from_corpus(model: Model, corpus: Path | None) -> onnx.ModelProto:
@@ -75,6 +108,8 @@ def from_corpus(model: Model, corpus: Path | None) -> onnx.ModelProto:
 def export(model: Model, photographs: list[Path], corpus: Path | None) -> onnx.ModelProto:
     if model.source.startswith("timm/"):
         proto, weights = from_timm(model, photographs)
+    elif model.tokens:
+        proto, weights = from_text_model(model), model.source
     elif "/" in model.source:
         proto, weights = from_transformers(model), model.source
     else:
@@ -95,6 +130,9 @@ def main() -> int:
         help="list of photographs, for the BatchNorm statistics of models with random weights",
     )
     parser.add_argument("--corpus", type=existing_path, help="folder of the models not on the hub")
+    parser.add_argument(
+        "--text", type=Path, default=sentences.FORTUNES, help="folder of fortunes (%(default)s)"
+    )
     arguments = parser.parse_intermixed_args()
     photographs, _ = read_list(arguments.data)
     arguments.folder.mkdir(parents=True, exist_ok=True)
@@ -102,7 +140,10 @@ def main() -> int:
     status = 0
     for model in arguments.models or SUITE.values():
         try:
-            onnx.save(export(model, photographs, arguments.corpus), model.path(arguments.folder))
+            proto = export(model, photographs, arguments.corpus)
+            onnx.save(proto, model.path(arguments.folder))
+            if model.tokens:
+                write_sentences(model, proto, arguments.folder, arguments.text)
         except OSError as error:
             print(f"{model.name} was not exported: {error}", file=sys.stderr)
             status = 1

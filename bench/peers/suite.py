@@ -65,12 +65,16 @@ class Model:
     preprocessing: Preprocessing = Preprocessing()
     raced: bool = False  # By default, in race.py.
     scored: bool = False  # By default, in accuracy.py.
+    heads: int = 0  # Of a transformer's attention,
+    width: int = 0  # and its residual stream.
+    tokens: tuple[int, ...] = ()  # A text model's lengths in a race.
 
     def path(self, folder: Path) -> Path:
         return folder / f"{self.name}.onnx"
 
 
 HALF = (0.5, 0.5, 0.5)
+MAX_TOKENS = 256
 
 SUITE = {
     model.name: model
@@ -98,6 +102,21 @@ SUITE = {
             "mbnet128_0.25.h5",
             Preprocessing(resize=146, crop=128, mean=HALF, std=HALF),
             scored=True,
+        ),
+        Model("minilm", "Xenova/all-MiniLM-L6-v2", heads=12, width=384, tokens=(16, 128)),
+        Model(
+            "distilbert-sst2",
+            "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
+            heads=12,
+            width=768,
+            tokens=(128,),
+        ),
+        Model(
+            "vit",
+            "google/vit-base-patch16-224",
+            Preprocessing(mean=HALF, std=HALF),
+            heads=12,
+            width=768,
         ),
     )
 }
