@@ -14,7 +14,16 @@ import cache
 import report
 from peers import OnnxRuntime, OnnxRuntimeFloat, OpenVino, Setting, setting_folder, usable_cpus
 from processes import ContenderError, command, isolated, noting_failure, progress
-from suite import SUITE, Floats, Model, existing_path, has_random_weights, read_list
+from suite import (
+    SUITE,
+    Floats,
+    Model,
+    batches,
+    existing_path,
+    has_random_weights,
+    load_tensors,
+    read_list,
+)
 
 QRT_OPTIONS = {"qrt": (), "qrt --target vnni": ("--target", "vnni")}
 SETTINGS: tuple[Setting, ...] = (
@@ -82,10 +91,9 @@ def score(logits: Floats, reference: Floats, labels: list[int]) -> Score:
 
 
 def run_peer(setting: Setting, task: Task, output: Path) -> None:
-    path = setting.prepare(task.model, np.load(task.calibration, mmap_mode="r"), output.parent)
+    path = setting.prepare(task.model, load_tensors(task.calibration), output.parent)
     infer = setting.load(path, usable_cpus())
-    samples = np.load(task.evaluation, mmap_mode="r")
-    logits = [infer(np.array(sample[None])).flatten() for sample in samples]
+    logits = [infer([np.array(x)]).flatten() for (x,) in batches(load_tensors(task.evaluation))]
     with cache.completing(output) as partial:
         np.save(partial, np.stack(logits))
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+import sentences
 from suite import Model
 
 
@@ -35,6 +36,16 @@ def tensors(models: Path, model: Model, photographs: Sequence[Path]) -> Path:
     if not path.exists():
         with completing(path) as partial:
             np.save(partial, model.preprocessing.stack(photographs))
+    return path
+
+
+def token_tensors(models: Path, model: Model, count: int, tokens: int) -> Path:
+    """The calibration sentences, run together and cut into rows of one length, as one .npz."""
+    files = sorted(sentences.folder_of(model.path(models), "calibrate").glob("*.npz"))
+    path = models / "cache" / f"tokens-{digest(files, f'{count}x{tokens}')}.npz"
+    if not path.exists():
+        with completing(path) as partial:
+            np.savez(partial, allow_pickle=False, **sentences.run_together(files, count, tokens))
     return path
 
 

@@ -15,9 +15,9 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from cache import completing
-from suite import Floats
+from suite import Floats, Tensors, batches
 
-Infer = Callable[[Floats], Floats]
+Infer = Callable[[Tensors], Floats]
 
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 os.environ["NNCF_CI"] = "1"  # NNCF's own switch for telemetry.
@@ -32,7 +32,7 @@ class Setting(Protocol):
     @property
     def name(self) -> str: ...
 
-    def prepare(self, model: Path, samples: Floats, folder: Path) -> Path:
+    def prepare(self, model: Path, samples: Tensors, folder: Path) -> Path:
         """Returns the file to load, which it makes in `folder` unless it is there already."""
 
     def load(self, path: Path, threads: int) -> Infer:
@@ -55,12 +55,15 @@ def describe_machine() -> dict[str, str]:
     return {"cpu": next(names, platform.machine())} | {name: version(name) for name in packages}
 
 
-def fix_batch(model: Path, output: Path) -> None:
+def fix_shapes(model: Path, samples: Tensors, output: Path) -> None:
     """A peer may be faster with static shapes, so it gets them."""
     import onnx
 
     proto = onnx.load(model)
-    for value in (*proto.graph.input, *proto.graph.output):
+    for value, array in zip(proto.graph.input, batches(samples)[0], strict=True):
+        for dim, size in zip(value.type.tensor_type.shape.dim, array.shape, strict=True):
+            dim.dim_value = size
+    for value in proto.graph.output:
         value.type.tensor_type.shape.dim[0].dim_value = 1
     onnx.save(proto, output)
 
@@ -78,8 +81,14 @@ def onnx_session(path: Path, threads: int, configure: Callable[[Any], None] | No
 
 
 def onnx_infer(session: Any) -> Infer:
-    name = session.get_inputs()[0].name
-    return lambda batch: session.run(None, {name: batch})[0]
+    names = [value.name for value in session.get_inputs()]
+    return lambda batch: session.run(None, dict(zip(names, batch, strict=True)))[0]
+
+
+def onnx_reader(names: list[str], chosen: list[Tensors]) -> Any:
+    """A CalibrationDataReader."""
+    feeds = (dict(zip(names, map(np.array, batch), strict=True)) for batch in chosen)
+    return SimpleNamespace(get_next=lambda: next(feeds, None))
 
 
 class OnnxRuntimeFloat:
@@ -87,11 +96,11 @@ class OnnxRuntimeFloat:
     packages: ClassVar[tuple[str, ...]] = ("onnxruntime",)
     name = "ort-fp32"
 
-    def prepare(self, model: Path, samples: Floats, folder: Path) -> Path:
+    def prepare(self, model: Path, samples: Tensors, folder: Path) -> Path:
         path = folder / "fp32.onnx"
         if not path.exists():
             with completing(path) as partial:
-                fix_batch(model, partial)
+                fix_shapes(model, samples, partial)
         return path
 
     def load(self, path: Path, threads: int) -> Infer:
@@ -123,7 +132,7 @@ class OnnxRuntime:
     def name(self) -> str:
         return f"ort-{self.method}-{self.weight_bits}bit-{self.form.lower()}-{self.activations}"
 
-    def calibrate(self, model: Path, samples: Floats, output: Path) -> None:
+    def calibrate(self, model: Path, samples: Tensors, output: Path) -> None:
         from onnxruntime import GraphOptimizationLevel
         from onnxruntime.quantization import calibrate
 
@@ -138,14 +147,14 @@ class OnnxRuntime:
         # Its own session takes every core, whatever the process's affinity.
         calibrator.infer_session = onnx_session(augmented, usable_cpus(), as_written)
         augmented.unlink()
-        name = calibrator.infer_session.get_inputs()[0].name
-        for start in range(0, len(samples), self.samples_at_once):
-            chunk = samples[start : start + self.samples_at_once]
-            feeds = iter([*({name: np.array(sample[None])} for sample in chunk), None])
-            calibrator.collect_data(SimpleNamespace(get_next=feeds.__next__))
+        names = [value.name for value in calibrator.infer_session.get_inputs()]
+        chosen = batches(samples)
+        for start in range(0, len(chosen), self.samples_at_once):
+            chunk = chosen[start : start + self.samples_at_once]
+            calibrator.collect_data(onnx_reader(names, chunk))
         calibrate.save_tensors_data(calibrator.compute_data(), output)
 
-    def prepare(self, model: Path, samples: Floats, folder: Path) -> Path:
+    def prepare(self, model: Path, samples: Tensors, folder: Path) -> Path:
         from onnxruntime import quantization
 
         simplified = folder / "simplified.onnx"
@@ -183,6 +192,67 @@ class OnnxRuntime:
 
 
 @dataclass(frozen=True)
+class OnnxRuntimeTransformer:
+    """Its transformer optimiser, then int8 in the matmuls alone: with dynamic ranges, which it
+    recommends for transformers, or with static ones."""
+
+    peer: ClassVar[str] = OnnxRuntime.peer
+    packages: ClassVar[tuple[str, ...]] = OnnxRuntime.packages
+
+    family: str  # The optimiser's `model_type`.
+    heads: int
+    width: int
+    form: str  # "dynamic", or a QuantFormat.
+
+    @property
+    def name(self) -> str:
+        return f"ort-{self.family}-{self.form.lower()}"
+
+    def optimize(self, model: Path, samples: Tensors, output: Path) -> None:
+        from onnxruntime.transformers import optimizer
+
+        # Its patterns look for the arithmetic on shapes, so those are fixed afterwards.
+        fused = optimizer.optimize_model(str(model), self.family, self.heads, self.width)
+        fused.save_model_to_file(str(output))
+        fix_shapes(output, samples, output)
+
+    def quantize(self, model: Path, samples: Tensors, output: Path) -> None:
+        import onnx
+        from onnxruntime import quantization
+
+        # ONNX cannot infer the types that the fused ops write.
+        untyped = {"DefaultTensorType": onnx.TensorProto.FLOAT}
+        options = {"per_channel": True, "reduce_range": True, "extra_options": untyped}
+        layers = ["MatMul", "Gemm", "Attention"]
+        if self.form == "dynamic":
+            quantization.quantize_dynamic(model, output, layers, **options)
+            return
+        names = [value.name for value in onnx.load(model).graph.input]
+        quantization.quantize_static(
+            model,
+            output,
+            onnx_reader(names, batches(samples)),
+            quantization.QuantFormat[self.form],
+            [*layers, "Conv"],
+            activation_type=quantization.QuantType.QUInt8,
+            **options,
+        )
+
+    def prepare(self, model: Path, samples: Tensors, folder: Path) -> Path:
+        fused, path = folder / f"fused-{self.family}.onnx", folder / f"{self.name}.onnx"
+        if not fused.exists():
+            with completing(fused) as partial:
+                self.optimize(model, samples, partial)
+        if not path.exists():
+            with completing(path) as partial:
+                self.quantize(fused, samples, partial)
+        return path
+
+    def load(self, path: Path, threads: int) -> Infer:
+        return onnx_infer(onnx_session(path, threads))
+
+
+@dataclass(frozen=True)
 class OpenVino:
     """Post-training quantization by NNCF. The defaults here are NNCF's own for a CNN."""
 
@@ -192,29 +262,33 @@ class OpenVino:
     preset: str = "performance"
     overflow_fix: str = "first_layer_only"  # Which layers get 7-bit weights.
     bias_correction: str = "fast"
+    transformer: bool = False  # NNCF's `model_type`.
 
     @property
     def name(self) -> str:
-        return f"nncf-{self.preset}-fix_{self.overflow_fix}-bias_{self.bias_correction}"
+        name = f"nncf-{self.preset}-fix_{self.overflow_fix}-bias_{self.bias_correction}"
+        return f"{name}-transformer" if self.transformer else name
 
-    def prepare(self, model: Path, samples: Floats, folder: Path) -> Path:
+    def prepare(self, model: Path, samples: Tensors, folder: Path) -> Path:
         path = folder / self.name / "model.xml"
         if not path.exists():
             with completing(path.parent) as partial:
                 self.quantize(model, samples, partial / path.name)
         return path
 
-    def quantize(self, model: Path, samples: Floats, output: Path) -> None:
+    def quantize(self, model: Path, samples: Tensors, output: Path) -> None:
         import nncf
         import openvino
 
+        chosen = batches(samples)
         # Unlike read_model, this folds BatchNorm, without which there is no bias to correct.
-        network = openvino.convert_model(model, input=[1, *samples.shape[1:]])
+        network = openvino.convert_model(model, input=[list(array.shape) for array in chosen[0]])
         quantized = nncf.quantize(
             network,
-            nncf.Dataset(samples, lambda sample: np.array(sample[None])),
+            nncf.Dataset(chosen, lambda batch: list(map(np.array, batch))),
             preset=nncf.QuantizationPreset(self.preset),
-            subset_size=len(samples),
+            model_type=nncf.ModelType.TRANSFORMER if self.transformer else None,
+            subset_size=len(chosen),
             fast_bias_correction=self.bias_correction != "full",
             advanced_parameters=nncf.AdvancedQuantizationParameters(
                 overflow_fix=nncf.OverflowFix(self.overflow_fix),

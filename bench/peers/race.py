@@ -16,25 +16,23 @@ import numpy as np
 
 import cache
 import report
-from peers import OnnxRuntime, OnnxRuntimeFloat, OpenVino, Setting, setting_folder
+import sentences
+from peers import (
+    OnnxRuntime,
+    OnnxRuntimeFloat,
+    OnnxRuntimeTransformer,
+    OpenVino,
+    Setting,
+    setting_folder,
+)
 from processes import command, isolated, noting_failure, progress
-from suite import SUITE, Model, has_random_weights, read_list
+from suite import SUITE, Model, batches, has_random_weights, load_tensors, read_list
 
 QRT = "qrt"
 BASELINE = "fp32 baseline"
 RIVALS = (OnnxRuntime.peer, OpenVino.peer)
 CONTENDERS = (QRT, *RIVALS, BASELINE, OnnxRuntimeFloat.peer)
 
-# Each peer runs the rounds with whichever of its settings wins a trial on this CPU.
-CANDIDATES: tuple[tuple[Setting, ...], ...] = (
-    tuple(
-        OnnxRuntime(form=form, activations=activations)
-        for form in ("QDQ", "QOperator")
-        for activations in ("u8", "s8")
-    ),
-    (OpenVino(preset="performance"), OpenVino(preset="mixed")),
-    (OnnxRuntimeFloat(),),
-)
 PEER_SAMPLES = 10  # A peer's speed does not depend on its ranges.
 WARM_UP_RUNS = 5
 
@@ -69,13 +67,32 @@ class Result:
                 self.ratios[title] = min(finished) / self.median_ms[subject]
 
 
+def candidates(model: Model) -> list[list[Setting]]:
+    """Each peer runs the rounds with whichever of its settings wins a trial on this CPU."""
+    forms = ("QDQ", "QOperator")
+    onnx_runtime: list[Setting]
+    if model.heads:
+        family = "bert" if model.tokens else "vit"
+        onnx_runtime = [
+            OnnxRuntimeTransformer(family, model.heads, model.width, form)
+            for form in ("dynamic", *forms)
+        ]
+        onnx_runtime.append(OnnxRuntime())
+    else:
+        onnx_runtime = [OnnxRuntime(form=f, activations=a) for f in forms for a in ("u8", "s8")]
+    openvino: list[Setting] = [
+        OpenVino(preset, transformer=model.heads > 0) for preset in ("performance", "mixed")
+    ]
+    return [onnx_runtime, openvino, [OnnxRuntimeFloat()]]
+
+
 def prepare_peer(setting: Setting, model: Path, samples: Path, folder: Path) -> Path:
-    return setting.prepare(model, np.load(samples), setting_folder(setting, folder))
+    return setting.prepare(model, load_tensors(samples), setting_folder(setting, folder))
 
 
 def time_peer(setting: Setting, path: Path, samples: Path, threads: int, runs: int) -> list[float]:
     infer = setting.load(path, threads)
-    batch = np.load(samples)[:1]
+    batch = [np.array(array) for array in batches(load_tensors(samples))[0]]
     milliseconds = []
     for _ in range(WARM_UP_RUNS + runs):
         start = time.perf_counter()
@@ -88,11 +105,12 @@ def peer_lap(peer: str, timing: Callable[[int], list[float]], runs: int) -> Lap:
     return lambda: {peer: median(timing(runs))}
 
 
-def enter_peers(model: Model, options: argparse.Namespace, result: Result) -> dict[str, Lap]:
-    samples = cache.tensors(options.folder, model, read_list(options.data)[0][:PEER_SAMPLES])
+def enter_peers(
+    model: Model, samples: Path, options: argparse.Namespace, result: Result
+) -> dict[str, Lap]:
     folder = cache.calibrated_folder(options.folder, model, samples)
     entered = {}
-    for settings in CANDIDATES:
+    for settings in candidates(model):
         peer = settings[0].peer
         laps: dict[str, Lap] = {}
         for setting in settings:
@@ -120,12 +138,19 @@ def weight_bound_shares(steps: list[dict[str, Any]]) -> dict[int, float]:
     return {bound: count / macs.total() for bound, count in sorted(macs.items())}
 
 
-def enter_qrt(model: Model, options: argparse.Namespace, result: Result, plan: Path) -> Lap:
+def calibration_flags(model: Model, options: argparse.Namespace) -> list[object]:
+    if model.tokens:
+        return ["--data", sentences.folder_of(model.path(options.folder), "calibrate")]
+    return ["--data", options.data, *model.preprocessing.flags()]
+
+
+def enter_qrt(
+    model: Model, samples: Path, options: argparse.Namespace, result: Result, plan: Path
+) -> Lap:
     source, qrt = model.path(options.folder), options.bin / "qrt"
     if not plan.exists():
         progress(f"{model.name}: compiling")
-        flags = ("--data", options.data, *model.preprocessing.flags())
-        command(qrt, "compile", source, *flags, "-o", plan)
+        command(qrt, "compile", source, *calibration_flags(model, options), "-o", plan)
     facts = command(qrt, "inspect", plan)
     result.plan = {
         "int8_mac_share": facts["int8_mac_share"],
@@ -135,21 +160,30 @@ def enter_qrt(model: Model, options: argparse.Namespace, result: Result, plan: P
     }
 
     def lap() -> dict[str, float]:
-        flags = ("--threads", options.threads, "--runs", options.runs, "--baseline", source)
+        flags = ["--threads", options.threads, "--runs", options.runs]
+        # A text model's plan serves every length, and the samples choose one.
+        flags += ["--data", samples] if model.tokens else []
+        flags += [] if model.heads else ["--baseline", source]
         times = command(options.bin / "qbench", plan, *flags)
         result.settings[QRT] = times["isa"]
-        return {QRT: times["p50_ms"], BASELINE: times["fp32_p50_ms"]}
+        return {QRT: times["p50_ms"]} | ({} if model.heads else {BASELINE: times["fp32_p50_ms"]})
 
     return lap
 
 
-def race(model: Model, options: argparse.Namespace, plans: Path) -> Result:
-    result = Result(model.name, has_random_weights(model.path(options.folder)))
+def race(model: Model, tokens: int, options: argparse.Namespace, plans: Path) -> Result:
+    """`tokens` is 0 for a model of images."""
+    if tokens:
+        samples = cache.token_tensors(options.folder, model, PEER_SAMPLES, tokens)
+    else:
+        samples = cache.tensors(options.folder, model, read_list(options.data)[0][:PEER_SAMPLES])
+    title = f"{model.name}, {tokens} tokens" if tokens else model.name
+    result = Result(title, has_random_weights(model.path(options.folder)))
     laps = {}
     if not options.peers_only:
         with noting_failure(model.name, QRT, result.failures):
-            laps[QRT] = enter_qrt(model, options, result, plans / f"{model.name}.qplan")
-    laps |= enter_peers(model, options, result)
+            laps[QRT] = enter_qrt(model, samples, options, result, plans / f"{model.name}.qplan")
+    laps |= enter_peers(model, samples, options, result)
 
     for number in range(options.rounds):
         progress(f"{model.name}: round {number + 1} of {options.rounds}")
@@ -216,7 +250,11 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         plans: Path = options.plans or Path(scratch)
         plans.mkdir(parents=True, exist_ok=True)
-        results = [race(model, options, plans) for model in options.models]
+        results = [
+            race(model, tokens, options, plans)
+            for model in options.models
+            for tokens in model.tokens or [0]
+        ]
     means = geometric_means(results)
 
     counts = {"threads": options.threads, "rounds": options.rounds, "runs": options.runs}

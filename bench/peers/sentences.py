@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 FORTUNES = Path("/usr/share/games/fortunes")
 NOT_PROSE = {"ascii-art"}
@@ -46,3 +47,11 @@ def write_samples(
             arrays = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
             padded = {name: np.pad(arrays[name], ((0, 0), (0, padding))) for name in inputs}
             np.savez(folder / f"{index:04}.npz", allow_pickle=False, **padded)
+
+
+def run_together(files: list[Path], count: int, tokens: int) -> dict[str, NDArray[np.int64]]:
+    """`count` rows of `tokens` for each input, with no padding."""
+    samples = [dict(np.load(file)) for file in files]
+    joined = {name: np.hstack([sample[name] for sample in samples]) for name in samples[0]}
+    real = joined["attention_mask"] == 1
+    return {name: x[real][: count * tokens].reshape(count, tokens) for name, x in joined.items()}

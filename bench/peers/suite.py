@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 Floats = NDArray[np.float32]
+Tensors = list[NDArray[Any]]  # One for each of a model's inputs, whose first axis counts samples.
 
 # export.py records where a model's weights came from under this key of its ONNX metadata.
 WEIGHTS_KEY = "weights"
@@ -134,6 +136,18 @@ def existing_path(text: str) -> Path:
     if not Path(text).exists():
         raise argparse.ArgumentTypeError(f"'{text}' does not exist")
     return Path(text)
+
+
+def load_tensors(path: Path) -> Tensors:
+    if path.suffix == ".npy":
+        return [np.load(path, mmap_mode="r")]
+    with np.load(path) as arrays:
+        return list(arrays.values())
+
+
+def batches(samples: Tensors) -> list[Tensors]:
+    """Each sample as a batch of one."""
+    return [[array[None] for array in sample] for sample in zip(*samples, strict=True)]
 
 
 def has_random_weights(path: Path) -> bool:
