@@ -24,6 +24,7 @@ enum cpu_feature {
     X(pool)                                                                                        \
     X(reduce)                                                                                      \
     X(resize)                                                                                      \
+    X(row_range)                                                                                   \
     X(affine)                                                                                      \
     X(binary)                                                                                      \
     X(lookup)                                                                                      \

@@ -11,6 +11,7 @@
 #include "kernels/pool/pool.h"
 #include "kernels/reduce/reduce.h"
 #include "kernels/resize/resize.h"
+#include "kernels/row_range/row_range.h"
 #include "kernels/unary/unary.h"
 #include "kernels/winograd/winograd.h"
 
@@ -23,6 +24,7 @@ const struct kernel_path qrt_kernel_paths[] = {
         .kernels.gemm = &qrt_gemm_scalar,
         .kernels.float_gemm = &qrt_float_gemm_scalar,
         .kernels.affine = &qrt_affine_scalar,
+        .kernels.row_range = &qrt_row_range_scalar,
         .kernels.binary = &qrt_binary_scalar,
         .kernels.unary = &qrt_unary_scalar,
         .kernels.copy = &qrt_copy_scalar,
@@ -41,6 +43,7 @@ const struct kernel_path qrt_kernel_paths[] = {
         .kernels.gemm = &qrt_gemm_avx2,
         .kernels.float_gemm = &qrt_float_gemm_avx2,
         .kernels.affine = &qrt_affine_avx2,
+        .kernels.row_range = &qrt_row_range_avx2,
         .kernels.binary = &qrt_binary_avx2,
         .kernels.unary = &qrt_unary_avx2,
         .kernels.winograd = &qrt_winograd_avx2,
@@ -67,6 +70,7 @@ const struct kernel_path qrt_kernel_paths[] = {
         .kernels.winograd = &qrt_winograd_avx512,
         .kernels.float_gemm = &qrt_float_gemm_avx512,
         .kernels.affine = &qrt_affine_avx512,
+        .kernels.row_range = &qrt_row_range_avx512,
         .kernels.binary = &qrt_binary_avx512,
         .kernels.unary = &qrt_unary_avx512,
         .kernels.lookup = &qrt_lookup_avx512,
@@ -89,6 +93,7 @@ const struct kernel_path qrt_kernel_paths[] = {
         .kernels.gemm = &qrt_gemm_neon,
         .kernels.float_gemm = &qrt_float_gemm_neon,
         .kernels.affine = &qrt_affine_neon,
+        .kernels.row_range = &qrt_row_range_neon,
         .kernels.binary = &qrt_binary_neon,
         .kernels.unary = &qrt_unary_neon,
         .kernels.lookup = &qrt_lookup_neon,

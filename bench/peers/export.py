@@ -36,7 +36,7 @@ def trace(
     network: torch.nn.Module, inputs: dict[str, torch.Tensor], dynamic: tuple[str, ...] = ()
 ) -> onnx.ModelProto:
     """`dynamic` names the first axes of every input."""
-    axes = dict.fromkeys(inputs, dict(enumerate(dynamic)))
+    axes = {name: dict(enumerate(dynamic)) for name in inputs}
     file = io.BytesIO()
     torch.onnx.export(
         network.eval(),

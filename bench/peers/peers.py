@@ -55,11 +55,20 @@ def describe_machine() -> dict[str, str]:
     return {"cpu": next(names, platform.machine())} | {name: version(name) for name in packages}
 
 
+def with_channel_scales(model: Path) -> Any:
+    """The model, at an opset whose QuantizeLinear has an axis."""
+    import onnx
+
+    proto = onnx.load(model)
+    old = any(entry.version < 13 for entry in proto.opset_import if not entry.domain)
+    return onnx.version_converter.convert_version(proto, 13) if old else proto
+
+
 def fix_shapes(model: Path, samples: Tensors, output: Path) -> None:
     """A peer may be faster with static shapes, so it gets them."""
     import onnx
 
-    proto = onnx.load(model)
+    proto = with_channel_scales(model)
     for value, array in zip(proto.graph.input, batches(samples)[0], strict=True):
         for dim, size in zip(value.type.tensor_type.shape.dim, array.shape, strict=True):
             dim.dim_value = size
@@ -68,7 +77,9 @@ def fix_shapes(model: Path, samples: Tensors, output: Path) -> None:
     onnx.save(proto, output)
 
 
-def onnx_session(path: Path, threads: int, configure: Callable[[Any], None] | None = None) -> Any:
+def onnx_session(
+    path: Path | bytes, threads: int, configure: Callable[[Any], None] | None = None
+) -> Any:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
@@ -209,10 +220,19 @@ class OnnxRuntimeTransformer:
         return f"ort-{self.family}-{self.form.lower()}"
 
     def optimize(self, model: Path, samples: Tensors, output: Path) -> None:
+        from onnxruntime import GraphOptimizationLevel
         from onnxruntime.transformers import optimizer
 
+        # The optimiser's own first stage, which would import PyTorch.
+        def fold_constants(options: Any) -> None:
+            options.graph_optimization_level = GraphOptimizationLevel.ORT_ENABLE_BASIC
+            options.optimized_model_filepath = str(output)
+
+        onnx_session(with_channel_scales(model).SerializeToString(), 1, fold_constants)
         # Its patterns look for the arithmetic on shapes, so those are fixed afterwards.
-        fused = optimizer.optimize_model(str(model), self.family, self.heads, self.width)
+        fused = optimizer.optimize_model(
+            str(output), self.family, self.heads, self.width, opt_level=0
+        )
         fused.save_model_to_file(str(output))
         fix_shapes(output, samples, output)
 

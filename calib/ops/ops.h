@@ -19,6 +19,7 @@
     X(unary)                                                                                       \
     X(lookup)                                                                                      \
     X(softmax)                                                                                     \
+    X(quantize_rows)                                                                               \
     X(convert)                                                                                     \
     X(reshape)                                                                                     \
     X(transpose)                                                                                   \
@@ -95,6 +96,12 @@ struct axis_attributes {
 };
 
 /* convert(x): the same real values, stored as its output says. It has no attributes. */
+
+/* quantize_rows(x): likewise, from f32 to u8 for dense layers. Beside its grid, whose zero points
+ * are 0, each row of the output has a scale and a zero point that are found at run time. */
+static inline bool has_row_grids(const struct value *value) {
+    return value->producer && value->producer->op == &qrt_op_quantize_rows;
+}
 
 /* reshape(x) takes a struct shape, and transpose(x) a struct permutation. */
 

@@ -15,11 +15,16 @@ struct home {
     struct view output; /* The caller's buffer, if the value may be written straight there. */
     struct view view;   /* Its type is 0 until the value has a place. */
     struct view rows;   /* What qrt_read_rows made of it. */
+    struct row_grids row_grids;
     bool has_room, border_filled;
 };
 
 static struct home *home_of(const struct lowering *lowering, const struct value *value) {
     return &lowering->homes[value->id];
+}
+
+struct row_grids *qrt_row_grids(struct lowering *lowering, const struct value *value) {
+    return &home_of(lowering, value)->row_grids;
 }
 
 static void widen(struct dim_table *dims, struct padding *padding, const struct padding *other) {

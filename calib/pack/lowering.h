@@ -57,6 +57,12 @@ void qrt_alias(struct lowering *lowering, const struct value *value, struct view
 bool qrt_lies_at(const struct lowering *lowering, const struct value *part,
                  const struct view *place);
 
+/* Where the output of quantize_rows keeps the grids of its rows. */
+struct row_grids {
+    struct view scales, zero_points;
+};
+struct row_grids *qrt_row_grids(struct lowering *lowering, const struct value *value);
+
 /* Steps. */
 
 /* Adds a step under the node's name. Its inputs follow its output. */

@@ -99,6 +99,27 @@ static void pack_weight_zeros(struct layer *layer) {
         set_vector(layer, CONV_WEIGHT_ZEROS, QRT_I32, count, zeros);
 }
 
+static int64_t sum_weights(const struct layer *layer, int64_t output) {
+    const struct value *weights = layer->node->inputs[WEIGHTED_WEIGHTS];
+    int64_t depth = layer->shape.taps * layer->shape.depth;
+    int64_t sum = -depth * qrt_channel_grid(weights->quantization, output).zero_point;
+    for (int64_t k = 0; k < depth; k++)
+        sum += ((const int8_t *)weights->data)[output * depth + k];
+    return sum;
+}
+
+/* For a dense layer, whose weights have no zero points. */
+static void pack_row_grids(struct layer *layer) {
+    int32_t *sums = NEW(layer->region, int32_t, layer->padded_columns);
+    for (int64_t output = 0; output < layer->layout.outputs; output++)
+        sums[output] = (int32_t)sum_weights(layer, output);
+    set_vector(layer, CONV_WEIGHT_ZEROS, QRT_I32, layer->padded_columns, sums);
+    const struct row_grids *grids =
+        qrt_row_grids(layer->lowering, layer->node->inputs[WEIGHTED_INPUT]);
+    layer->step.inputs[CONV_ROW_SCALES] = grids->scales;
+    layer->step.inputs[CONV_ROW_ZEROS] = grids->zero_points;
+}
+
 /* Fills the constants of kernels/requantize.h. The bias stays a float, so it cannot clip. */
 static bool pack_channels(struct layer *layer, const struct quantization *target,
                           qrt_error *error) {
@@ -106,7 +127,6 @@ static bool pack_channels(struct layer *layer, const struct quantization *target
     const struct quantization *input = node->inputs[WEIGHTED_INPUT]->quantization;
     const struct value *weights = node->inputs[WEIGHTED_WEIGHTS];
     const float *bias = node->inputs[WEIGHTED_BIAS]->data;
-    int64_t depth = layer->shape.taps * layer->shape.depth;
     int64_t block_count = layer->groups * layer->padded_columns / CHANNEL_BLOCK;
     struct channel_block *blocks = NEW(layer->region, struct channel_block, block_count);
     double input_scale = qrt_largest_scale(input);
@@ -117,13 +137,10 @@ static bool pack_channels(struct layer *layer, const struct quantization *target
         struct grid residual = {0};
         if (node->epilogue.has_residual)
             residual = qrt_channel_grid(node->inputs[node->input_count - 1]->quantization, output);
-        int64_t weight_sum = -depth * weight.zero_point;
-        for (int64_t k = 0; k < depth; k++)
-            weight_sum += ((const int8_t *)weights->data)[output * depth + k];
 
         struct channel_block *block = &blocks[padded_index(layer, output) / CHANNEL_BLOCK];
         int64_t n = padded_index(layer, output) % CHANNEL_BLOCK;
-        block->initial[n] = (int32_t)(-weight_sum * input->zero_points[0]);
+        block->initial[n] = (int32_t)(-sum_weights(layer, output) * input->zero_points[0]);
         block->scale[n] = (float)(input_scale * weight.scale / out.scale);
         block->residual_scale[n] = residual.scale / out.scale;
         block->offset[n] = (float)((double)bias[output] / out.scale + out.zero_point -
@@ -164,7 +181,8 @@ bool qrt_emit_weighted(struct lowering *lowering, struct view input, struct wind
         (layout.depthwise ? pack_float_depthwise : pack_float_gemm)(&layer);
     } else {
         (layout.depthwise ? pack_depthwise : pack_gemm)(&layer);
-        pack_weight_zeros(&layer);
+        bool per_row = has_row_grids(node->inputs[WEIGHTED_INPUT]);
+        (per_row ? pack_row_grids : pack_weight_zeros)(&layer);
         if (!pack_channels(&layer, target, error))
             return false;
     }

@@ -83,6 +83,19 @@ static bool check_weights(const struct step *step, qrt_error *error) {
             qrt_expect_vector(zeros, "weight zero points", QRT_I32, panels * CHANNEL_BLOCK, error));
 }
 
+static bool check_row_grids(const struct step *step, qrt_error *error) {
+    const struct tensor *scales = step->inputs[CONV_ROW_SCALES];
+    const struct tensor *zeros = step->inputs[CONV_ROW_ZEROS];
+    if (!scales && !zeros)
+        return true;
+    if (!scales || !zeros || !step->inputs[CONV_WEIGHT_ZEROS])
+        return qrt_fail(error, "the rows' scales, their zero points and the weights' sums should "
+                               "come together");
+    int64_t rows = qrt_tensor_elements(step->outputs[0]) / step->outputs[0]->shape[3];
+    return qrt_expect_vector(scales, "rows' scales", QRT_F32, rows, error) &&
+           qrt_expect_vector(zeros, "rows' zero points", QRT_I32, rows, error);
+}
+
 static bool check_constants(const struct step *step, qrt_error *error) {
     const struct conv_params *params = step->params;
     const struct tensor *weights = step->inputs[CONV_WEIGHTS];
@@ -256,7 +269,7 @@ static void bind_direct(struct step *step) {
 }
 
 static bool bind(struct step *step, qrt_error *error) {
-    if (!check_images(step, error) || !check_weights(step, error))
+    if (!check_images(step, error) || !check_weights(step, error) || !check_row_grids(step, error))
         return false;
     const struct tensor *output = step->outputs[0];
     struct conv_state *state = step->state;
@@ -334,7 +347,10 @@ static void run_direct(const struct step *step, struct range rows, struct range 
         int64_t end = (units.end - group * group_units) * kernels->tile_columns;
         block.first_column = max_i64(units.begin - group * group_units, 0) * kernels->tile_columns;
         block.columns = min_i64(end, columns) - block.first_column;
-        if (gemm.column_terms) {
+        if (step->inputs[CONV_ROW_SCALES]) {
+            block.row_scales = (const float *)step->inputs[CONV_ROW_SCALES]->data + block.first_row;
+            block.row_terms = (const int32_t *)step->inputs[CONV_ROW_ZEROS]->data + block.first_row;
+        } else if (gemm.column_terms) {
             int32_t *row_sums = (int32_t *)(scratch + state->row_sums_offset);
             qrt_gemm_sum_rows(&gemm, &block, row_sums);
             block.row_terms = row_sums;

@@ -10,6 +10,7 @@
     X(STEP_REDUCE, qrt_step_reduce)                                                                \
     X(STEP_RESIZE, qrt_step_resize)                                                                \
     X(STEP_AFFINE, qrt_step_affine)                                                                \
+    X(STEP_QUANTIZE_ROWS, qrt_step_quantize_rows)                                                  \
     X(STEP_BINARY, qrt_step_binary)                                                                \
     X(STEP_LOOKUP, qrt_step_lookup)                                                                \
     X(STEP_UNARY, qrt_step_unary)                                                                  \

@@ -31,6 +31,7 @@ enum step_code {
     STEP_BRANCH,
     STEP_LOOP,
     STEP_SET_SYMBOL,
+    STEP_QUANTIZE_ROWS,
     STEP_CODE_COUNT
 };
 
@@ -65,6 +66,11 @@ enum conv_operand {
     CONV_TABLE,        /* Optional, for a u8 output: u8 [256], applied last. */
     CONV_WEIGHT_ZEROS, /* Optional, for STEP_CONV: i32 [groups][columns padded to 16]. Each sum
                           loses its column's zero point times the sum of the inputs that it read. */
+    /* Optional, together and with CONV_WEIGHT_ZEROS: what STEP_QUANTIZE_ROWS found for each of the
+     * output's pixels. The zero points then take the place of the sums of the inputs, and
+     * CONV_WEIGHT_ZEROS holds the sum of each column's weights. */
+    CONV_ROW_SCALES,
+    CONV_ROW_ZEROS,
     CONV_OPERAND_COUNT
 };
 
@@ -116,6 +122,15 @@ enum affine_operand {
 
 struct affine_params {
     struct clamp clamp; /* In the output's stored units. */
+};
+
+/* STEP_QUANTIZE_ROWS: as in kernels/row_range/row_range.h, with no parameters. Inputs: f32
+ * [rows][width]; f32 [width], the multipliers. It reads exactly. */
+enum rows_output {
+    ROWS_BYTES,       /* u8 [rows][width] */
+    ROWS_SCALES,      /* f32 [rows] */
+    ROWS_ZERO_POINTS, /* i32 [rows] */
+    ROWS_OUTPUT_COUNT
 };
 
 /* STEP_BINARY: two inputs of the output's shape, which broadcast through strides of 0. Each of the

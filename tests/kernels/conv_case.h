@@ -22,7 +22,7 @@ struct conv_case {
     struct channel_block *constants;
     struct step step;
 
-    /* For the rows of the output, as in struct gemm_block. The step cannot take them. */
+    /* For the rows of the output, as in struct gemm_block. */
     const int32_t *row_terms;
     const float *row_scales;
 };

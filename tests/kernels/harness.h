@@ -34,6 +34,8 @@
     X(affine, affine, 200)                                                                         \
     X(affine_planes, affine, 40)                                                                   \
     X(affine_channels, affine, 48)                                                                 \
+    X(quantize_rows, row_range, 120)                                                               \
+    X(conv_row_grids, gemm, 30)                                                                    \
     X(binary, binary, 350)                                                                         \
     X(binary_channels, binary, 40)                                                                 \
     X(lookup, lookup, 100)                                                                         \

@@ -1,0 +1,55 @@
+/* STEP_QUANTIZE_ROWS. */
+#include "kernels/row_range/row_range.h"
+#include "runtime/steps/step.h"
+
+enum { ELEMENTS_PER_CYCLE = 3 };
+
+static bool expect_rows(const struct tensor *tensor, const char *role, qrt_type type,
+                        qrt_error *error) {
+    return qrt_expect_tensor(tensor, role, type, 2, error) &&
+           (tensor->shape[1] <= 1 || tensor->strides[1] == 1 ||
+            qrt_fail(error, "the %s should have no gaps within a row", role));
+}
+
+static bool bind(struct step *step, qrt_error *error) {
+    const struct tensor *input = step->inputs[0], *const *outputs = step->outputs;
+    if (!expect_rows(input, "input", QRT_F32, error) ||
+        !expect_rows(outputs[ROWS_BYTES], "output", QRT_U8, error) ||
+        !qrt_expect_same_shape(input, "input", outputs[ROWS_BYTES], error))
+        return false;
+    int64_t rows = input->shape[0];
+    if (!qrt_expect_vector(step->inputs[1], "multipliers", QRT_F32, input->shape[1], error) ||
+        !qrt_expect_vector(outputs[ROWS_SCALES], "scales", QRT_F32, rows, error) ||
+        !qrt_expect_vector(outputs[ROWS_ZERO_POINTS], "zero points", QRT_I32, rows, error))
+        return false;
+    step->task_count =
+        qrt_step_task_count(step, rows, qrt_tensor_elements(input) / ELEMENTS_PER_CYCLE);
+    return true;
+}
+
+static void run(const struct step *step, int64_t task, void *scratch) {
+    (void)scratch;
+    const struct tensor *input = step->inputs[0], *output = step->outputs[ROWS_BYTES];
+    struct range rows = range_part(input->shape[0], step->task_count, task);
+    step->machine->kernels.row_range->quantize(&(struct row_range_block){
+        .input = (const float *)input->data + rows.begin * input->strides[0],
+        .multipliers = step->inputs[1]->data,
+        .output = (uint8_t *)output->data + rows.begin * output->strides[0],
+        .scales = (float *)step->outputs[ROWS_SCALES]->data + rows.begin,
+        .zero_points = (int32_t *)step->outputs[ROWS_ZERO_POINTS]->data + rows.begin,
+        .rows = rows.end - rows.begin,
+        .width = input->shape[1],
+        .input_stride = input->strides[0],
+        .output_stride = output->strides[0],
+    });
+}
+
+const struct step_kind qrt_step_quantize_rows = {
+    .name = "quantize_rows",
+    .required_inputs = 2,
+    .max_inputs = 2,
+    .output_count = ROWS_OUTPUT_COUNT,
+    .reads_exactly = true,
+    .bind = bind,
+    .run = run,
+};
