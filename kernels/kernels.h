@@ -29,6 +29,7 @@ enum cpu_feature {
     X(binary)                                                                                      \
     X(lookup)                                                                                      \
     X(unary)                                                                                       \
+    X(recurrent)                                                                                   \
     X(copy)                                                                                        \
     X(checksum)
 

@@ -9,6 +9,7 @@
 #include "kernels/gemm/gemm.h"
 #include "kernels/lookup/lookup.h"
 #include "kernels/pool/pool.h"
+#include "kernels/recurrent/recurrent.h"
 #include "kernels/reduce/reduce.h"
 #include "kernels/resize/resize.h"
 #include "kernels/row_range/row_range.h"
@@ -27,6 +28,7 @@ const struct kernel_path qrt_kernel_paths[] = {
         .kernels.row_range = &qrt_row_range_scalar,
         .kernels.binary = &qrt_binary_scalar,
         .kernels.unary = &qrt_unary_scalar,
+        .kernels.recurrent = &qrt_recurrent_scalar,
         .kernels.copy = &qrt_copy_scalar,
         .kernels.winograd = &qrt_winograd_scalar,
         .kernels.depthwise = &qrt_depthwise_scalar,
@@ -46,6 +48,7 @@ const struct kernel_path qrt_kernel_paths[] = {
         .kernels.row_range = &qrt_row_range_avx2,
         .kernels.binary = &qrt_binary_avx2,
         .kernels.unary = &qrt_unary_avx2,
+        .kernels.recurrent = &qrt_recurrent_avx2,
         .kernels.winograd = &qrt_winograd_avx2,
         .kernels.lookup = &qrt_lookup_avx2,
         .kernels.copy = &qrt_copy_avx2,
@@ -73,6 +76,7 @@ const struct kernel_path qrt_kernel_paths[] = {
         .kernels.row_range = &qrt_row_range_avx512,
         .kernels.binary = &qrt_binary_avx512,
         .kernels.unary = &qrt_unary_avx512,
+        .kernels.recurrent = &qrt_recurrent_avx512,
         .kernels.lookup = &qrt_lookup_avx512,
         .kernels.depthwise = &qrt_depthwise_avx512,
         .kernels.pool = &qrt_pool_avx512,
@@ -96,6 +100,7 @@ const struct kernel_path qrt_kernel_paths[] = {
         .kernels.row_range = &qrt_row_range_neon,
         .kernels.binary = &qrt_binary_neon,
         .kernels.unary = &qrt_unary_neon,
+        .kernels.recurrent = &qrt_recurrent_neon,
         .kernels.lookup = &qrt_lookup_neon,
         .kernels.copy = &qrt_copy_neon,
         .kernels.depthwise = &qrt_depthwise_neon,

@@ -9,6 +9,7 @@
 #define OPS(X)                                                                                     \
     X(conv)                                                                                        \
     X(dense)                                                                                       \
+    X(recurrent)                                                                                   \
     X(max_pool)                                                                                    \
     X(average_pool)                                                                                \
     X(reduce)                                                                                      \
@@ -78,6 +79,7 @@ struct affine_attributes {
 };
 
 /* clamp(x) takes a struct clamp, and unary(x) a struct unary_params. */
+float qrt_unary_value(const struct unary_params *unary, float x);
 
 /* lookup(x): u8 to u8. Fusion makes it from a chain of scalar ops. */
 struct lookup_attributes {

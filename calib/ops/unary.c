@@ -3,8 +3,7 @@
 #include "calib/ops/common.h"
 #include "calib/pack/lowering.h"
 
-static float scalar(const struct node *node, float x) {
-    const struct unary_params *unary = node->attributes;
+float qrt_unary_value(const struct unary_params *unary, float x) {
     float ramp = clamp_float(unary->alpha * x + unary->beta, (struct clamp){0, 1});
     switch ((enum unary_function)unary->function) {
     case UNARY_LEAKY_RELU:
@@ -35,6 +34,10 @@ static float scalar(const struct node *node, float x) {
         break;
     }
     return NAN;
+}
+
+static float scalar(const struct node *node, float x) {
+    return qrt_unary_value(node->attributes, x);
 }
 
 static void evaluate(const struct evaluation *evaluation) {

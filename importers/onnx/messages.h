@@ -34,6 +34,7 @@ enum onnx_attribute_type {
     ONNX_TENSOR,
     ONNX_REALS = 6,
     ONNX_INTEGERS,
+    ONNX_TEXTS,
 };
 
 enum { ONNX_EXTERNAL = 1 }; /* A tensor's data_location. */

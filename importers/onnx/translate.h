@@ -52,6 +52,7 @@ struct translator {
     X(dense)                                                                                       \
     X(elementwise)                                                                                 \
     X(move)                                                                                        \
+    X(recurrent)                                                                                   \
     X(reduce)                                                                                      \
     X(resize)                                                                                      \
     X(shape)                                                                                       \

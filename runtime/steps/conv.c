@@ -96,6 +96,25 @@ static bool check_row_grids(const struct step *step, qrt_error *error) {
            qrt_expect_vector(zeros, "rows' zero points", QRT_I32, rows, error);
 }
 
+bool qrt_expect_packed(const struct step *step, struct gemm_shape shape, const int8_t *weights,
+                       int bound, qrt_error *error) {
+    if (bound != 0 && !step->machine->kernels.gemm->honours_bound(shape, weights, bound))
+        return qrt_fail(error,
+                        "the weights claim the bound G = %d, but honour only G = %d; "
+                        "compile the model again",
+                        bound, qrt_gemm_weight_bound(shape, weights));
+    if (!qrt_gemm_padding_is_zero(shape, weights))
+        return qrt_fail(error, "the weights that pad a depth of %" PRId64 " should be zero",
+                        shape.depth);
+    if (shape.taps * shape.depth * UINT8_MAX * -INT8_MIN > INT32_MAX &&
+        qrt_gemm_largest_sum(shape, weights) > INT32_MAX)
+        return qrt_fail(error,
+                        "a sum of %" PRId64 " products with these weights could overflow int32; "
+                        "leave this layer in fp32",
+                        shape.taps * shape.depth);
+    return true;
+}
+
 static bool check_constants(const struct step *step, qrt_error *error) {
     const struct conv_params *params = step->params;
     const struct tensor *weights = step->inputs[CONV_WEIGHTS];
@@ -105,22 +124,7 @@ static bool check_constants(const struct step *step, qrt_error *error) {
     /* The groups lie one after another, like the panels of one wide matrix. */
     struct gemm_shape shape = group_shape(step);
     shape.columns = params->groups * round_up(shape.columns, CHANNEL_BLOCK);
-    int bound = (int)params->weight_bound;
-    if (bound != 0 && !step->machine->kernels.gemm->honours_bound(shape, weights->data, bound))
-        return qrt_fail(error,
-                        "the weights claim the bound G = %d, but honour only G = %d; "
-                        "compile the model again",
-                        bound, qrt_gemm_weight_bound(shape, weights->data));
-    if (!qrt_gemm_padding_is_zero(shape, weights->data))
-        return qrt_fail(error, "the weights that pad a depth of %" PRId64 " should be zero",
-                        shape.depth);
-    if (shape.taps * shape.depth * UINT8_MAX * -INT8_MIN > INT32_MAX &&
-        qrt_gemm_largest_sum(shape, weights->data) > INT32_MAX)
-        return qrt_fail(error,
-                        "a sum of %" PRId64 " products with these weights could overflow int32; "
-                        "leave this layer in fp32",
-                        shape.taps * shape.depth);
-    return true;
+    return qrt_expect_packed(step, shape, weights->data, (int)params->weight_bound, error);
 }
 
 /* Binding */

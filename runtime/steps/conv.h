@@ -20,6 +20,10 @@ struct conv_state {
     bool winograd;
 };
 
+/* Checks that packed weights honour their bound, and all else that the kernels assume of them. */
+bool qrt_expect_packed(const struct step *step, struct gemm_shape shape, const int8_t *weights,
+                       int bound, qrt_error *error);
+
 double qrt_conv_direct_cycles(const struct step *step);
 
 /* What a task of `rows` loses where its neighbours write to the same cache lines. */

@@ -15,6 +15,7 @@
     X(STEP_LOOKUP, qrt_step_lookup)                                                                \
     X(STEP_UNARY, qrt_step_unary)                                                                  \
     X(STEP_SOFTMAX, qrt_step_softmax)                                                              \
+    X(STEP_RECURRENT, qrt_step_recurrent)                                                          \
     X(STEP_COPY, qrt_step_copy)                                                                    \
     X(STEP_BRANCH, qrt_branch_step)                                                                \
     X(STEP_LOOP, qrt_loop_step)                                                                    \

@@ -32,6 +32,7 @@ enum step_code {
     STEP_LOOP,
     STEP_SET_SYMBOL,
     STEP_QUANTIZE_ROWS,
+    STEP_RECURRENT, /* See recurrent.h. */
     STEP_CODE_COUNT
 };
 

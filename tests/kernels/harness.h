@@ -43,6 +43,8 @@
     X(unary, unary, 96)                                                                            \
     X(unary_accuracy, unary, 24)                                                                   \
     X(softmax, unary, 48)                                                                          \
+    X(recurrent, recurrent, 80)                                                                    \
+    X(recurrent_refusals, recurrent, 8)                                                            \
     X(copy, copy, 300)                                                                             \
     X(transpose, copy, 120)                                                                        \
     X(border, copy, 150)                                                                           \
