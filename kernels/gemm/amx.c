@@ -149,7 +149,7 @@ static void run_band(const struct layout *layout, int64_t first_column, int64_t 
             strip.weights[1] =
                 patch.columns > CHANNEL_BLOCK ? strip.weights[0] + panel_bytes : NULL;
             if ((patch.column - first_column) % CACHE_LINE == 0)
-                gemm_prefetch_patch(&patch);
+                gemm_prefetch_rows(&patch, patch.rows);
             if (gemm_is_plain(gemm, patch.block))
                 multiply(layout, *pair, strip, *backlog, true);
             else

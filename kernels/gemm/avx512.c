@@ -51,63 +51,25 @@ void qrt_gemm_finish_row_avx512(const struct gemm_patch *patch, int64_t row, con
     }
 }
 
-/* No wider than the tile, as a store that spans two cache lines costs two, masked or not. */
-ALWAYS_INLINE void store_panels(uint8_t *to, int panels, uint64_t mask, __m512i bytes) {
-    if (panels == 1)
-        _mm_mask_storeu_epi8(to, (__mmask16)mask, _mm512_castsi512_si128(bytes));
-    else if (panels == 2)
-        _mm256_mask_storeu_epi8(to, (__mmask32)mask, _mm512_castsi512_si256(bytes));
-    else
-        _mm512_mask_storeu_epi8(to, mask, bytes);
-}
+#include "kernels/gemm/avx512_tile.h"
 
-ALWAYS_INLINE void finish_plain(struct tile_size size, struct gemm_patch patch,
-                                vector sums[][MAX_VECTORS]) {
-    const struct channel_block *constants = gemm_patch_constants(&patch);
-    struct panel_clamp clamp = panel_clamp_of(patch.gemm->clamp);
-    uint64_t mask = column_mask(patch.columns);
-    bool residual = patch.gemm->residual;
-    UNROLL
-    for (int row = 0; row < size.rows; row++) {
-        if (row >= patch.rows)
-            continue;
-        __m512 t[MAX_VECTORS];
-        UNROLL
-        for (int i = 0; i < size.panels; i++)
-            t[i] = scale_panel(_mm512_cvtepi32_ps((__m512i)sums[row][i]), constants + i);
-        if (residual) {
-            const uint8_t *from = patch.addresses.residuals[patch.index + row] + patch.column;
-            UNROLL
-            for (int i = 0; i < size.panels; i++)
-                t[i] = add_residual_panel(t[i], from + i * CHANNEL_BLOCK, constants + i);
-        }
-        store_panels(patch.addresses.outputs[patch.index + row] + patch.column, size.panels, mask,
-                     round_panels(t, size.panels, clamp));
+ALWAYS_INLINE void run_tiles(struct tile_size size, struct register_tile *tile) {
+    const struct finish finish = finish_of(size, &tile->patch);
+    for (; tile->count > 0; next_tile(tile)) {
+        vector sums[MAX_ROWS][MAX_VECTORS];
+        multiply(size, tile, sums);
+        finish_tile(size, &tile->patch, &finish, sums);
     }
 }
 
-ALWAYS_INLINE void compute_tile(struct tile_size size, const struct register_tile *tile) {
-    vector sums[MAX_ROWS][MAX_VECTORS];
-    multiply(size, tile, sums);
-    if (__builtin_expect(gemm_is_plain(tile->patch.gemm, tile->patch.block), true)) {
-        finish_plain(size, tile->patch, sums);
-        return;
+#define TILES(X)                                                                                   \
+    X(6, 4) X(5, 4) X(4, 4) X(1, 4) X(7, 3) X(1, 3) X(10, 2) X(7, 2) X(1, 2) X(8, 1) X(1, 1)
+#define X(rows, panels)                                                                            \
+    static void tile_##rows##x##panels(struct register_tile *tile) {                               \
+        run_tiles((struct tile_size){rows, panels}, tile);                                         \
     }
-    __m512i stored[MAX_ROWS][MAX_VECTORS];
-    UNROLL
-    for (int row = 0; row < size.rows; row++) {
-        UNROLL
-        for (int i = 0; i < size.panels; i++) {
-            stored[row][i] = (__m512i)sums[row][i];
-            compiler_barrier(); /* Or clang makes this a memcpy, and keeps the sums in memory. */
-        }
-    }
-    for (int64_t row = 0; row < tile->patch.rows; row++)
-        qrt_gemm_finish_row_avx512(&tile->patch, row, stored[row]);
-}
-
-#define TILES(X) X(6, 4) X(5, 4) X(4, 4) X(1, 4) X(6, 3) X(1, 3) X(10, 2) X(1, 2) X(8, 1) X(1, 1)
-TILES(TILE_FUNCTION)
+TILES(X)
+#undef X
 
 static void run(const struct gemm *gemm, const struct gemm_block *block, void *scratch) {
     static const struct tile_variant variants[] = {TILES(TILE_VARIANT)};

@@ -40,17 +40,32 @@ ALWAYS_INLINE struct panel_clamp panel_clamp_of(struct clamp clamp) {
     return (struct panel_clamp){_mm512_set1_ps(clamp.high), _mm512_set1_epi8((char)(int)clamp.low)};
 }
 
-/* The bytes of the first `count` of `t`, in order, and then any others. */
+/* The first `count` of `whole`, saturated to bytes and in order, and then any others. */
+ALWAYS_INLINE __m512i pack_panels(const __m512i *whole, int count) {
+    __m512i first = _mm512_packs_epi32(whole[0], whole[count > 1]);
+    __m512i second = count > 2 ? _mm512_packs_epi32(whole[2], whole[count - 1]) : first;
+    __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    return _mm512_permutexvar_epi32(order, _mm512_packus_epi16(first, second));
+}
+
+/* round_to_u8, on the first `count` of `t`. */
 ALWAYS_INLINE __m512i round_panels(const __m512 *t, int count, struct panel_clamp clamp) {
     __m512i whole[4];
     UNROLL
-    for (int i = 0; i < 4; i++)
-        whole[i] = i < count ? _mm512_cvtps_epi32(_mm512_min_ps(clamp.high, t[i])) : whole[0];
-    __m512i first = _mm512_packs_epi32(whole[0], whole[1]);
-    __m512i second = count > 2 ? _mm512_packs_epi32(whole[2], whole[3]) : first;
-    __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-    return _mm512_permutexvar_epi32(order,
-                                    _mm512_max_epu8(_mm512_packus_epi16(first, second), clamp.low));
+    for (int i = 0; i < count; i++)
+        whole[i] = _mm512_cvtps_epi32(_mm512_min_ps(clamp.high, t[i]));
+    return _mm512_max_epu8(pack_panels(whole, count), clamp.low);
+}
+
+ALWAYS_INLINE __m256i half_of(__m512i bytes, int index) {
+    return index == 0 ? _mm512_castsi512_si256(bytes) : _mm512_extracti64x4_epi64(bytes, 1);
+}
+
+ALWAYS_INLINE __m128i quarter_of(__m512i bytes, int index) {
+    return index == 0   ? _mm512_castsi512_si128(bytes)
+           : index == 1 ? _mm512_extracti32x4_epi32(bytes, 1)
+           : index == 2 ? _mm512_extracti32x4_epi32(bytes, 2)
+                        : _mm512_extracti32x4_epi32(bytes, 3);
 }
 
 /* The epilogue in every form, for the patch's row `row`. `sums` include `initial`. */

@@ -47,14 +47,14 @@ static inline const struct channel_block *gemm_patch_constants(const struct gemm
     return patch->gemm->constants + (uint64_t)patch->column / CHANNEL_BLOCK;
 }
 
-/* Asks for the lines that the patch's epilogue will touch, so that they arrive during its products.
- */
-ALWAYS_INLINE void gemm_prefetch_patch(const struct gemm_patch *patch) {
-    for (int64_t row = patch->index; row < patch->index + patch->rows; row++) {
-        __builtin_prefetch(patch->addresses.outputs[row] + patch->column);
-        if (patch->gemm->residual)
-            __builtin_prefetch(patch->addresses.residuals[row] + patch->column);
-    }
+/* Asks for the lines that the epilogue of the patch's first `rows` will touch, so that they arrive
+ * during its products. */
+ALWAYS_INLINE void gemm_prefetch_rows(const struct gemm_patch *patch, int64_t rows) {
+    int64_t offset = patch->gemm->float_output ? patch->column * 4 : patch->column;
+    for (int64_t row = 0; row < rows; row++)
+        __builtin_prefetch(patch->addresses.outputs[patch->index + row] + offset);
+    for (int64_t row = 0; patch->gemm->residual && row < rows; row++)
+        __builtin_prefetch(patch->addresses.residuals[patch->index + row] + patch->column);
 }
 
 ALWAYS_INLINE void compiler_barrier(void) {

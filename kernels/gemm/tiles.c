@@ -22,20 +22,28 @@ static void run_strip(const struct tile_set *set, const struct tile_variant *tal
     int64_t rows = tile->patch.block->rows, panels = tallest->size.panels;
     int64_t count = divide_up(rows, tallest->size.rows);
     int64_t height = rows / count, taller_count = rows % count;
-    const struct tile_variant *variants[] = {shortest(set, tallest, height),
-                                             shortest(set, tallest, height + 1)};
 
+    int64_t streams = panels > 2 ? 2 : 1;
     tile->ahead = (uintptr_t)(tile->weights + panels * tile->panel_bytes);
-    tile->ahead_step = (uintptr_t)min_i64(divide_up(panels * GEMM_QUAD_BYTES, count), CACHE_LINE);
+    tile->ahead_step =
+        (uintptr_t)min_i64(divide_up(panels * GEMM_QUAD_BYTES, count * streams), CACHE_LINE);
+    tile->ahead_tile_step = tile->ahead_step * ((uintptr_t)tile->panel_bytes / GEMM_QUAD_BYTES);
+    uintptr_t constants = (uintptr_t)(gemm_patch_constants(&tile->patch) + panels);
+    for (size_t i = 0; i < panels * sizeof(struct channel_block); i += CACHE_LINE)
+        gemm_prefetch_weights(constants + i);
+
     tile->patch.index = 0;
-    for (int64_t i = 0; i < count; i++) {
-        bool taller = i < taller_count;
+    for (int taller = taller_count > 0; taller >= 0; taller--) {
+        tile->count = taller ? taller_count : count - taller_count;
         tile->patch.rows = height + taller;
-        gemm_prefetch_patch(&tile->patch);
-        variants[taller]->run(tile);
-        tile->patch.index += tile->patch.rows;
-        tile->ahead += tile->ahead_step * ((uintptr_t)tile->panel_bytes / GEMM_QUAD_BYTES);
+        shortest(set, tallest, tile->patch.rows)->run(tile);
     }
+}
+
+/* The last few panels are shared evenly, so that no strip is left very narrow. */
+static int64_t strip_panels(const struct tile_set *set, int64_t left) {
+    int64_t most = set->variants->size.panels;
+    return left > 3 * most ? most : divide_up(left, divide_up(left, most));
 }
 
 void qrt_gemm_run_tiles(const struct tile_set *set, const struct gemm *gemm,
@@ -46,11 +54,13 @@ void qrt_gemm_run_tiles(const struct tile_set *set, const struct gemm *gemm,
         .patch.block = block,
         .patch.addresses = qrt_gemm_locate_rows(gemm, block, scratch),
         .panel_bytes = gemm_panel_bytes(gemm->shape),
+        .tap_bytes = round_up(merged.shape.depth, 4),
+        .next_line = merged.tap_line - (merged.window_width - 1) * merged.tap_pixel,
     };
     int64_t end = block->first_column + block->columns;
     for (int64_t column = block->first_column; column < end; column += tile.patch.columns) {
         const struct tile_variant *tallest =
-            widest(set, block->rows, divide_up(end - column, CHANNEL_BLOCK));
+            widest(set, block->rows, strip_panels(set, divide_up(end - column, CHANNEL_BLOCK)));
         tile.patch.column = column;
         tile.patch.columns = min_i64(end - column, tallest->size.panels * CHANNEL_BLOCK);
         tile.weights = gemm_panel(gemm, column);

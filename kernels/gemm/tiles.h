@@ -10,9 +10,13 @@
 
 struct register_tile {
     struct gemm_patch patch;
+    int64_t count;         /* Of tiles like this one, one below another. */
     const int8_t *weights; /* Of the first panel. */
     int64_t panel_bytes;
-    uintptr_t ahead, ahead_step;    /* Where to prefetch, and how far to move with each quad. */
+    int64_t tap_bytes; /* Of a row, in whole quads. */
+    int64_t next_line; /* From the last tap of a line of the window to the first of the next. */
+    uintptr_t ahead, ahead_step; /* Where to prefetch, and how far to move with each quad. */
+    uintptr_t ahead_tile_step;
     int32_t initial[CHANNEL_BLOCK]; /* For `begin_strip` to fill, where a path corrects them. */
 };
 
@@ -23,8 +27,7 @@ struct tile_size {
 
 struct tile_variant {
     struct tile_size size;
-    void (*run)(
-        const struct register_tile *tile); /* Also takes fewer rows, and a partial last panel. */
+    void (*run)(struct register_tile *tile); /* Also takes fewer rows, and a partial last panel. */
 };
 
 struct tile_set {
@@ -38,11 +41,21 @@ struct tile_set {
 void qrt_gemm_run_tiles(const struct tile_set *set, const struct gemm *gemm,
                         const struct gemm_block *block, void *scratch);
 
+ALWAYS_INLINE void next_tile(struct register_tile *tile) {
+    compiler_barrier(); /* Or what the next tile needs is kept in registers, and spilled. */
+    tile->count--;
+    tile->patch.index += tile->patch.rows;
+    tile->ahead += tile->ahead_tile_step;
+}
+
 /* For a list of X(rows, panels), in a file that defines compute_tile(size, tile). The scripts of
  * bench/model read a variant's size from its name. */
-#define TILE_FUNCTION(rows, panels)                                                                \
-    static void tile_##rows##x##panels(const struct register_tile *tile) {                         \
-        compute_tile((struct tile_size){rows, panels}, tile);                                      \
+#define TILE_FUNCTION(height, panels)                                                              \
+    static void tile_##height##x##panels(struct register_tile *tile) {                             \
+        for (; tile->count > 0; next_tile(tile)) {                                                 \
+            gemm_prefetch_rows(&tile->patch, height);                                              \
+            compute_tile((struct tile_size){height, panels}, tile);                                \
+        }                                                                                          \
     }
 #define TILE_VARIANT(rows, panels) {{rows, panels}, tile_##rows##x##panels},
 
