@@ -82,6 +82,9 @@ struct baseline *qrt_baseline_create(struct region *region, const struct graph *
         bool taken_in = program->values[node->outputs[0]->id].buffer != NULL;
         if (!taken_in && !qrt_program_translate(program, node))
             add_plain_loop(program, node);
+        if (node->op->rule == RULE_RECURRENT &&
+            !qrt_program_use_step(program, &program->calls[program->call_count - 1], error))
+            return NULL;
         release_inputs(program, node);
         if (!qrt_onednn_check(program->onednn, error)) {
             qrt_error_prefix(error, "the fp32 baseline of node '%s'", node->name);
@@ -111,6 +114,11 @@ const struct array *qrt_baseline_run(struct baseline *baseline, qrt_error *error
          call++) {
         if (!call->evaluation.node) {
             qrt_onednn_run(program->onednn, call->primitive, call->arguments, call->argument_count);
+            continue;
+        }
+        if (call->context) {
+            if (!qrt_run(call->context, call->inputs, &call->evaluation.outputs->data, error))
+                return NULL;
             continue;
         }
         int64_t loop_start = qrt_system_now();

@@ -17,12 +17,14 @@ struct placed {
     onednn_layout layout;
 };
 
-/* A primitive, or else a node's plain loop. */
+/* A primitive; or else a node's plain loop, or a plan that stands in for that. */
 struct call {
     dnnl_primitive_t primitive;
     dnnl_exec_arg_t *arguments;
     int argument_count;
     struct evaluation evaluation;
+    qrt_context *context;
+    const void **inputs;
 };
 
 struct program {
@@ -61,5 +63,8 @@ void qrt_program_reorder(struct program *program, struct placed from, struct pla
 
 /* Adds the primitives for a node. False if oneDNN has none for it. */
 bool qrt_program_translate(struct program *program, const struct node *node);
+
+/* Gives the call of a plain loop a plan. The node's attributes must name no dimension. */
+bool qrt_program_use_step(struct program *program, struct call *call, qrt_error *error);
 
 #endif

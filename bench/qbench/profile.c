@@ -79,7 +79,7 @@ static struct work work_of(const struct bound_step *bound, double milliseconds,
     struct work work = {1, bound->step.macs, footprint(bound), milliseconds, 0};
     double nanoseconds = (double)work.bytes / qrt_bandwidth_limit(limits, work.bytes);
     if (work.macs > 0) {
-        double rate = bound->step.inputs[0]->type == QRT_F32
+        double rate = !step_multiplies_integers(&bound->step)
                           ? qrt_fp32_limit(limits)
                           : qrt_int8_limit(limits, weight_bound(bound));
         nanoseconds = fmax(nanoseconds, (double)work.macs / rate);

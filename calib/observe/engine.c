@@ -237,10 +237,23 @@ const struct array *qrt_engine_fork(struct engine *engine, const struct value *v
     return run_from(engine, &engine->fork, first, NULL, error);
 }
 
+static void try_in_plain_loop(struct engine *engine, const struct node *node,
+                              struct layer_weights weights, float *contents) {
+    struct array *inputs = engine->operands, output = engine->main.arrays[node->outputs[0]->id];
+    for (int i = 0; i < node->input_count; i++)
+        inputs[i] = engine->main.arrays[node->inputs[i]->id];
+    inputs[WEIGHTED_WEIGHTS].data = (void *)weights.weights;
+    inputs[WEIGHTED_BIAS].data = (void *)weights.bias;
+    output.data = contents;
+    node->op->evaluate(&(struct evaluation){node, inputs, &output, engine->dims});
+}
+
 bool qrt_engine_try_weights(struct engine *engine, const struct value *value,
                             struct layer_weights weights, float *contents, qrt_error *error) {
-    if (!engine->layers[value->id])
-        return true; /* The value is empty. */
+    if (!engine->layers[value->id]) {
+        try_in_plain_loop(engine, value->producer, weights, contents);
+        return true;
+    }
     qrt_region_clear(engine->scratch);
     struct onednn *onednn = qrt_onednn_create(engine->scratch);
     struct layer_geometry geometry = qrt_layer_geometry(value->producer, engine->dims);

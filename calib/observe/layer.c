@@ -1,6 +1,6 @@
 #include "calib/observe/layer.h"
 
-#include "calib/ops/ops.h"
+#include "calib/ops/recurrent.h"
 
 struct layer {
     struct onednn *onednn;
@@ -8,7 +8,22 @@ struct layer {
     dnnl_memory_t input, weights, bias, output;
 };
 
+/* The hidden states in a recurrent node's output, which are all its rows but the cell state's. */
+static struct layer_geometry hidden_rows(const struct node *node, const int64_t *dims) {
+    const struct recurrent_attributes *recurrent = node->attributes;
+    qrt_shape all = qrt_shape_evaluate(&node->outputs[0]->shape, dims), hidden = all;
+    hidden.dims[!recurrent->time_major] -= recurrent->cell.kind == CELL_LSTM;
+    return (struct layer_geometry){.batch = hidden.dims[0],
+                                   .input = {1, all.dims[1]},
+                                   .output = {1, hidden.dims[1]},
+                                   .groups = 1,
+                                   .channels = all.dims[2],
+                                   .window = {.size = {1, 1}, .stride = {1, 1}}};
+}
+
 struct layer_geometry qrt_layer_geometry(const struct node *node, const int64_t *dims) {
+    if (node->op->rule == RULE_RECURRENT)
+        return hidden_rows(node, dims);
     qrt_shape input = qrt_shape_evaluate(&node->inputs[WEIGHTED_INPUT]->shape, dims);
     qrt_shape output = qrt_shape_evaluate(&node->outputs[0]->shape, dims);
     struct layer_geometry geometry = {

@@ -87,20 +87,25 @@ static void add_tensor(struct observation *observation, const struct value *valu
         observation->first_non_finite = value;
 }
 
+static void add_patches(struct observation *observation, const struct node *node,
+                        const struct array *array) {
+    struct patch_source source = {qrt_layer_geometry(node, qrt_engine_dims(observation->engine)),
+                                  array->data, observation->hash};
+    qrt_patches_add(observation->statistics->layers[node->outputs[0]->id], &source,
+                    observation->scratch);
+    qrt_region_clear(observation->scratch);
+}
+
 static void on_value(void *user, const struct value *value, const struct array *array) {
     struct observation *observation = user;
     if (observation->statistics->tensors[value->id])
         add_tensor(observation, value, array);
+    if (value->producer && value->producer->op->rule == RULE_RECURRENT)
+        add_patches(observation, value->producer, array);
     for (int i = 0; i < value->use_count; i++) {
         const struct node *node = value->uses[i].node;
-        if (!node || node->op->rule != RULE_WEIGHTED || value->uses[i].index != WEIGHTED_INPUT)
-            continue;
-        struct patch_source source = {
-            qrt_layer_geometry(node, qrt_engine_dims(observation->engine)), array->data,
-            observation->hash};
-        qrt_patches_add(observation->statistics->layers[node->outputs[0]->id], &source,
-                        observation->scratch);
-        qrt_region_clear(observation->scratch);
+        if (node && node->op->rule == RULE_WEIGHTED && value->uses[i].index == WEIGHTED_INPUT)
+            add_patches(observation, node, array);
     }
 }
 

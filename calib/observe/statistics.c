@@ -43,7 +43,7 @@ struct statistics *qrt_statistics_create(struct region *region, const struct gra
     for (const struct node *node = graph->first; node; node = node->next) {
         for (int i = 0; i < node->output_count; i++)
             add_tensor(statistics, node->outputs[i]);
-        if (node->op->rule == RULE_WEIGHTED)
+        if (node->op->weight_layout)
             statistics->layers[node->outputs[0]->id] =
                 qrt_patches_create(region, node->op->weight_layout(graph, node));
     }

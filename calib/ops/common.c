@@ -167,6 +167,8 @@ int64_t qrt_node_macs(const struct graph *graph, const struct node *node, const 
     if (!node->op->weight_layout)
         return 0;
     struct weight_layout layout = node->op->weight_layout(graph, node);
-    struct array output = {.shape = qrt_shape_evaluate(&node->outputs[0]->shape, dims)};
+    const struct value *sums =
+        node->op->rule == RULE_RECURRENT ? node->inputs[0] : node->outputs[0];
+    struct array output = {.shape = qrt_shape_evaluate(&sums->shape, dims)};
     return qrt_array_elements(&output) * layout.taps * layout.depth;
 }

@@ -64,6 +64,7 @@ struct axis_split qrt_split_at(const qrt_shape *shape, int axis);
 /* Hooks. */
 
 bool qrt_always(const struct graph *graph, const struct node *node);
+struct weight_layout qrt_matrix_layout(const struct graph *graph, const struct node *node);
 void qrt_permute_nothing(void *attributes, const struct permutation *order, int rank);
 void qrt_permute_axis(void *attributes, const struct permutation *order, int rank);
 

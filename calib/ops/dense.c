@@ -33,7 +33,7 @@ static void evaluate(const struct evaluation *evaluation) {
     }
 }
 
-static struct weight_layout weight_layout(const struct graph *graph, const struct node *node) {
+struct weight_layout qrt_matrix_layout(const struct graph *graph, const struct node *node) {
     const struct value *weights = node->inputs[WEIGHTED_WEIGHTS];
     int64_t depth = qrt_value_dim(graph, weights, 1);
     return (struct weight_layout){.outputs = qrt_value_dim(graph, weights, 0),
@@ -74,5 +74,5 @@ const struct op qrt_op_dense = {
     .lower = lower,
     .takes_channel_scales = qrt_always,
     .epilogue_parts = epilogue_parts,
-    .weight_layout = weight_layout,
+    .weight_layout = qrt_matrix_layout,
 };

@@ -8,12 +8,13 @@
  * all u8; the exceptions are RULE_WEIGHTED and RULE_CONVERTS. Constants other than weights stay
  * f32. */
 enum quantization_rule {
-    RULE_FLOAT,    /* It has no int8 form. */
-    RULE_WEIGHTED, /* u8 times s8 weights; writes u8 or, unless it is depthwise, f32. */
-    RULE_RESCALES, /* Its output has a grid of its own. */
-    RULE_KEEPS,    /* It moves, picks or blends values: its output has its input's grid. */
-    RULE_JOINS,    /* Its inputs are parts of its output, and are free if they share its grid. */
-    RULE_CONVERTS, /* As RULE_RESCALES, and either side may be f32. */
+    RULE_FLOAT,     /* It has no int8 form. */
+    RULE_WEIGHTED,  /* u8 times s8 weights; writes u8 or, unless it is depthwise, f32. */
+    RULE_RECURRENT, /* f32 in and out. Its s8 weights meet its own output, rounded as it runs. */
+    RULE_RESCALES,  /* Its output has a grid of its own. */
+    RULE_KEEPS,     /* It moves, picks or blends values: its output has its input's grid. */
+    RULE_JOINS,     /* Its inputs are parts of its output, and are free if they share its grid. */
+    RULE_CONVERTS,  /* As RULE_RESCALES, and either side may be f32. */
 };
 
 /* What fusion may move into a node. */
@@ -84,7 +85,7 @@ struct op {
     /* A set of enum epilogue_part. */
     unsigned (*epilogue_parts)(const struct graph *graph, const struct node *node);
 
-    /* For RULE_WEIGHTED. */
+    /* For RULE_WEIGHTED and RULE_RECURRENT, and no others. */
     struct weight_layout (*weight_layout)(const struct graph *graph, const struct node *node);
 
     /* Before lowering: asks for a border, or for inputs to be written in place. */

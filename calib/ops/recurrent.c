@@ -313,9 +313,10 @@ static bool lower(struct lowering *lowering, const struct node *node, qrt_error 
 const struct op qrt_op_recurrent = {
     .name = "recurrent",
     .attributes_bytes = sizeof(struct recurrent_attributes),
-    .rule = RULE_FLOAT,
+    .rule = RULE_RECURRENT,
     .infer = infer,
     .evaluate = evaluate,
     .lower = lower,
     .accepts = accepts,
+    .weight_layout = qrt_matrix_layout,
 };

@@ -33,7 +33,7 @@ static struct node_finding quantize_node(struct application *application, const 
     const struct weighted_layer *layer = &application->quantizer->layers[id];
     struct node_finding finding = {node, application->scheme.values[id].precision,
                                    .macs = layer->choice.macs};
-    if (finding.precision != PRECISION_INT8 || node->op->rule != RULE_WEIGHTED)
+    if (finding.precision != PRECISION_INT8 || !node->op->weight_layout)
         return finding;
     const struct rounded_weights *rounded =
         qrt_quantizer_weights(application->quantizer, &application->scheme, node);

@@ -1,7 +1,6 @@
 #include "calib/quantize/bounds.h"
 
 #include <math.h>
-#include <stdbool.h>
 
 /* What the bounds together may take from the outputs' SQNR. The weights were fitted to the
  * samples that this is measured on, so unseen data loses somewhat more. */
@@ -13,7 +12,8 @@
 static const double speeds[LEVEL_COUNT] = {80, 100, 124, 136};
 
 enum bound_level qrt_fastest_level(const struct bound_choice *layer) {
-    return layer->macs > MIN_MACS_PER_WEIGHT * layer->weights ? LEVEL_8 : LEVEL_2;
+    return !layer->stepwise && layer->macs > MIN_MACS_PER_WEIGHT * layer->weights ? LEVEL_8
+                                                                                  : LEVEL_2;
 }
 
 /* Noise for each unit of time, between `level` and the one before it. */

@@ -2,6 +2,7 @@
 #ifndef QRT_CALIB_QUANTIZE_BOUNDS_H
 #define QRT_CALIB_QUANTIZE_BOUNDS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -16,6 +17,7 @@ struct bound_choice {
     int64_t macs, weights;
     double noises[LEVEL_COUNT]; /* At the model's outputs. */
     enum bound_level level;
+    bool stepwise; /* It fetches its weights again for each row. */
 };
 
 enum bound_level qrt_fastest_level(const struct bound_choice *layer);

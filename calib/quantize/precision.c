@@ -32,6 +32,8 @@ bool qrt_is_forced(const struct settings *settings, const struct node *node) {
 }
 
 static bool has_int8_form(const struct node *node) {
+    if (node->op->rule == RULE_RECURRENT)
+        return true;
     for (int i = 0; i < node->input_count; i++)
         if (node->inputs[i]->type != QRT_F32)
             return false;
@@ -93,6 +95,8 @@ static enum precision best_precision(const struct scheme *scheme, const struct n
     struct need need = scheme->needs[output->id];
     if (need.wide_weights || (need.wide_value && !can_write_f32(scheme, node)))
         return FLOAT_WIDENED;
+    if (node->op->rule == RULE_RECURRENT)
+        return PRECISION_INT8;
     bool fed_u8 = false;
     for (int i = 0; i < node->input_count; i++) {
         if (scheme->needs[node->inputs[i]->id].wide_value)

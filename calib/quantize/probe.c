@@ -44,7 +44,7 @@ static int affordable_witnesses(const struct prober *prober) {
         struct array output = {.shape = qrt_shape_evaluate(&node->outputs[0]->shape, prober->dims)};
         rest += (double)qrt_node_macs(prober->graph, node, prober->dims) +
                 ELEMENT_COST * (double)qrt_array_elements(&output);
-        work += node->op->rule == RULE_WEIGHTED ? rest : 0;
+        work += node->op->weight_layout ? rest : 0;
     }
     return (int)fmax(1, fmin(WORK_BUDGET / work, prober->statistics->witness_count));
 }

@@ -47,6 +47,15 @@ static const struct quantization *copy_grid(struct region *region,
     return qrt_duplicate(region, &copy, sizeof copy);
 }
 
+/* What a node's weights are multiplied by. A recurrent state has one scale for all its units. */
+static const struct quantization *input_grid(const struct scheme *scheme, const struct node *node) {
+    static float scale = 1;
+    static int32_t zero_point;
+    static const struct quantization even = {1, &scale, &zero_point};
+    return node->op->rule == RULE_RECURRENT ? &even
+                                            : scheme->values[node->inputs[WEIGHTED_INPUT]->id].grid;
+}
+
 /* Remembers a rounding whose weights the caller fills in. */
 static struct rounding *add_rounding(struct quantizer *quantizer, const struct scheme *scheme,
                                      const struct node *node) {
@@ -56,8 +65,7 @@ static struct rounding *add_rounding(struct quantizer *quantizer, const struct s
         .layout = node->op->weight_layout(quantizer->statistics->graph, node),
         .exact = {node->inputs[WEIGHTED_WEIGHTS]->data, node->inputs[WEIGHTED_BIAS]->data},
         .patches = quantizer->statistics->layers[node->outputs[0]->id],
-        .input =
-            copy_grid(quantizer->region, scheme->values[node->inputs[WEIGHTED_INPUT]->id].grid),
+        .input = copy_grid(quantizer->region, input_grid(scheme, node)),
         .settings = quantizer->settings,
     };
     rounding->earlier = layer->latest;
@@ -69,7 +77,7 @@ const struct rounded_weights *qrt_quantizer_weights(struct quantizer *quantizer,
                                                     const struct scheme *scheme,
                                                     const struct node *node) {
     const struct weighted_layer *layer = &quantizer->layers[node->outputs[0]->id];
-    const struct quantization *input = scheme->values[node->inputs[WEIGHTED_INPUT]->id].grid;
+    const struct quantization *input = input_grid(scheme, node);
     int bound = override_of(scheme, node->outputs[0]).unbounded ? 0 : bound_of(layer->choice.level);
     for (const struct rounding *known = layer->latest; known; known = known->earlier)
         if (known->weights.bound == bound && qrt_quantizations_equal(known->problem.input, input))
@@ -86,7 +94,8 @@ const struct rounded_weights *qrt_quantizer_weights(struct quantizer *quantizer,
 /* Precision by need. */
 
 static bool is_int8_layer(const struct scheme *scheme, const struct node *node) {
-    return runs_in_int8(scheme, node) && node->op->rule == RULE_WEIGHTED;
+    return node && node->op->weight_layout &&
+           scheme->values[node->outputs[0]->id].precision == PRECISION_INT8;
 }
 
 /* A node's share of the multiply-adds, or of the weights, which are four times larger in float. */
@@ -248,6 +257,7 @@ static void count_layer(struct analysis *analysis, const struct node *node) {
     struct array weights = qrt_value_array(graph, node->inputs[WEIGHTED_WEIGHTS]);
     choice->macs = qrt_probe_macs(analysis->prober, node);
     choice->weights = qrt_array_elements(&weights);
+    choice->stepwise = node->op->rule == RULE_RECURRENT;
     analysis->macs += choice->macs;
     analysis->weights += choice->weights;
     quantizer->needs[node->outputs[0]->id].wide_weights = !has_finite_constants(graph, node);
@@ -260,7 +270,7 @@ static bool analyse(struct analysis *analysis, qrt_error *error) {
     if (!analysis->prober)
         return false;
     for (const struct node *node = quantizer->statistics->graph->first; node; node = node->next)
-        if (node->op->rule == RULE_WEIGHTED)
+        if (node->op->weight_layout)
             count_layer(analysis, node);
     const double *noises = widen_values(analysis, error) ? probe_layers(analysis, error) : NULL;
     if (!noises)

@@ -42,9 +42,10 @@ void qrt_choose_grids(struct scheme *scheme);
 /* Whether the settings force a node into int8. */
 bool qrt_is_forced(const struct settings *settings, const struct node *node);
 
-/* False for NULL, which stands for a graph output. */
+/* Whether a node reads u8. False for NULL, which stands for a graph output. */
 static inline bool runs_in_int8(const struct scheme *scheme, const struct node *node) {
-    return node && scheme->values[node->outputs[0]->id].precision == PRECISION_INT8;
+    return node && node->op->rule != RULE_RECURRENT &&
+           scheme->values[node->outputs[0]->id].precision == PRECISION_INT8;
 }
 
 static inline struct override override_of(const struct scheme *scheme, const struct value *value) {

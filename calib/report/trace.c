@@ -31,7 +31,7 @@ static void list_layers(const struct workshop *workshop, struct trace *trace) {
             continue;
         const struct node_finding *finding = finding_of[id];
         double noise = finding ? grid_noises[qrt_node_result(node)->id] : 0;
-        if (finding && finding->precision == PRECISION_INT8 && node->op->rule == RULE_WEIGHTED)
+        if (finding && finding->precision == PRECISION_INT8 && node->op->weight_layout)
             noise += pow(10, -finding->weight_sqnr_db / 10);
         trace->layer_of[id] = &trace->layers[trace->layer_count++];
         *trace->layer_of[id] = (struct layer_trace){

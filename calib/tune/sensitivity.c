@@ -11,7 +11,7 @@ const double *qrt_weight_noises(struct region *region, const struct workshop *wo
     double *noises = NEW(region, double, workshop->graph->value_count);
     for (size_t i = 0; i < findings->node_count; i++) {
         const struct node_finding *finding = &findings->nodes[i];
-        if (finding->precision == PRECISION_INT8 && finding->node->op->rule == RULE_WEIGHTED)
+        if (finding->precision == PRECISION_INT8 && finding->node->op->weight_layout)
             noises[finding->node->outputs[0]->id] = pow(10, -finding->output_sqnr_db / 10);
     }
     return noises;
@@ -85,7 +85,7 @@ static struct moves list_moves(const struct ranking *ranking, const struct findi
     for (size_t i = 0; i < findings->node_count; i++) {
         const struct node *node = findings->nodes[i].node;
         struct move move = {node->outputs[0], .weights = true};
-        if (node->op->rule == RULE_WEIGHTED && add_node(ranking, &move, node))
+        if (node->op->weight_layout && add_node(ranking, &move, node))
             APPEND(ranking->region, moves.items, moves.count, move);
     }
     return moves;

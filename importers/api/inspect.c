@@ -79,7 +79,7 @@ void qrt_job_measure(const struct job *job, const qrt_plan *plan, const qrt_cont
     for (size_t i = 0; i < plan->step_count; i++) {
         const struct step *step = &context->binding.steps[i].step;
         macs += step->macs;
-        int8_macs += step->macs > 0 && step->inputs[0]->type != QRT_F32 ? step->macs : 0;
+        int8_macs += step->macs > 0 && step_multiplies_integers(step) ? step->macs : 0;
     }
     json_object_update_new(job->result, json_pack("{sf sI sI sI}", "int8_mac_share",
                                                   macs ? (double)int8_macs / (double)macs : 0.0,

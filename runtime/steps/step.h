@@ -40,6 +40,11 @@ struct step {
     const char *variant;   /* Which algorithm it chose, for profiles. May be NULL. */
 };
 
+/* For a step with multiply-adds, whose first two operands are its activations and its weights. */
+static inline bool step_multiplies_integers(const struct step *step) {
+    return step->inputs[0]->type != QRT_F32 || step->inputs[1]->type != QRT_F32;
+}
+
 /* What a step would derive from its weights, and what that would gain. */
 struct derived_weights {
     int64_t bytes; /* 0 if nothing pays on this machine. */
