@@ -1,5 +1,6 @@
 /* Rows meet in fours, as bytes, in vpdpbusd. One vector holds a block's channels, in order. */
 #include "kernels/vector/avx512.h"
+#include "kernels/depthwise/avx512_wide.h"
 
 enum { LANE_ROWS = 4, SIGNED_INPUTS = false };
 typedef byte_vector operand;
@@ -57,5 +58,12 @@ ALWAYS_INLINE void store_pixels(int_vector results[][PARTS], int pixels, struct 
     }
 }
 
-const struct depthwise_kernels qrt_depthwise_avx512 = {convolve_bytes, convolve_floats,
+/* The staged kernel takes the channels and the windows that the wide one leaves. */
+static void convolve_wide_first(const struct depthwise_piece *piece) {
+    struct depthwise_piece rest = *piece;
+    rest.first_channel = qrt_depthwise_wide_avx512(piece);
+    convolve_bytes(&rest);
+}
+
+const struct depthwise_kernels qrt_depthwise_avx512 = {convolve_wide_first, convolve_floats,
                                                        scratch_bytes};
