@@ -1,5 +1,6 @@
 #include "calib/compile.h"
 
+#include "calib/quantize/given.h"
 #include "calib/report/warnings.h"
 #include "calib/simplify/simplify.h"
 #include "calib/tune/reserve.h"
@@ -53,6 +54,23 @@ static bool calibrate(const struct compile_job *job, struct workshop *workshop,
     return workshop->quantizer;
 }
 
+/* A quantized model is calibrated only where it leaves layers open, and only if there is data. */
+static bool quantize(const struct compile_job *job, struct workshop *workshop,
+                     struct compile_result *result, qrt_error *error) {
+    struct given_census census = qrt_count_given(job->graph);
+    workshop->given = census.quantized;
+    bool asked = job->saved_count > 0 || job->save_statistics || job->goal.loss.kind;
+    if (!census.quantized || asked || (census.open_layers > 0 && job->samples))
+        return calibrate(job, workshop, result, error);
+    if (census.open_layers > 0)
+        qrt_warn(
+            job->reporter,
+            "the model leaves %lld of its %lld layers without 8-bit inputs or weights, so they "
+            "run in fp32; give --data to calibrate them",
+            (long long)census.open_layers, (long long)census.layers);
+    return true;
+}
+
 static bool diagnose(const struct compile_job *job, const struct workshop *workshop,
                      struct diagnosis *diagnosis, qrt_error *error) {
     struct region *region = job->graph->region;
@@ -77,7 +95,7 @@ bool qrt_compile_graph(const struct compile_job *job, struct compile_result *res
     if (!qrt_simplify(job->graph, &job->settings, error) ||
         !qrt_check_patterns(job->graph, &job->settings, error) ||
         !check_ahead(job, &workshop, &judge, error) ||
-        (!job->settings.fp32 && !calibrate(job, &workshop, result, error)))
+        (!job->settings.fp32 && !quantize(job, &workshop, result, error)))
         return false;
 
     struct diagnosis *diagnosis = &result->diagnosis;

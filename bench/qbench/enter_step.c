@@ -8,7 +8,7 @@ static const struct quantization *grids(struct region *region, const float *scal
     struct quantization *quantization = NEW(region, struct quantization, 1);
     *quantization =
         (struct quantization){count, qrt_duplicate(region, scales, (size_t)count * sizeof *scales),
-                              NEW(region, int32_t, count)};
+                              NEW(region, int32_t, count), .given = false};
     return quantization;
 }
 

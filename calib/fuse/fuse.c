@@ -7,12 +7,22 @@ static unsigned parts_of(const struct graph *graph, const struct node *node) {
     return node && node->op->epilogue_parts ? node->op->epilogue_parts(graph, node) : 0;
 }
 
+/* A rounding of the model's own also saturates, which often stands for a ReLU. So it stays, unless
+ * a clamp follows that is on the same grid. */
+static bool must_be_stored(const struct value *value, unsigned part) {
+    const struct node *next = qrt_sole_consumer(value);
+    if (!is_given(value) || part == TAKES_TABLE)
+        return false;
+    return part != TAKES_CLAMP ||
+           !qrt_quantizations_equal(value->quantization, next->outputs[0]->quantization);
+}
+
 /* The producer of `value`, if it can take `part` and nothing else needs the value. Nothing can
  * follow a table. */
 static struct node *host_of(const struct graph *graph, const struct value *value, unsigned part) {
     struct node *host = value->producer;
     bool open = value->use_count == 1 && (parts_of(graph, host) & part) && !host->epilogue.table;
-    return open ? host : NULL;
+    return open && !must_be_stored(value, part) ? host : NULL;
 }
 
 static bool has_clamp(const struct node *node) {

@@ -32,6 +32,14 @@ struct quantization {
     int64_t count;
     float *scales;
     int32_t *zero_points;
+    bool given; /* The rounding is part of the model, so fusion keeps it. */
+};
+
+/* Of an f32 constant that the model holds as integers: each element is a whole multiple of one of
+ * these scales. */
+struct weight_origin {
+    int64_t count;
+    const float *scales;
 };
 
 struct use {
@@ -46,6 +54,7 @@ struct value {
     struct shape shape;
     const void *data;                        /* A constant's contents, which never change. */
     const struct quantization *quantization; /* NULL unless stored on a grid. */
+    const struct weight_origin *origin;      /* Or NULL. */
     struct node *producer;                   /* NULL for constants and graph inputs. */
     struct use *uses;
     int use_count;

@@ -7,6 +7,13 @@ struct grid qrt_channel_grid(const struct quantization *quantization, int64_t ch
     return (struct grid){quantization->scales[index], quantization->zero_points[index]};
 }
 
+const struct quantization *qrt_given_quantization(struct region *region, struct grid grid) {
+    struct quantization one = {1, qrt_duplicate(region, &grid.scale, sizeof grid.scale),
+                               qrt_duplicate(region, &grid.zero_point, sizeof grid.zero_point),
+                               .given = true};
+    return qrt_duplicate(region, &one, sizeof one);
+}
+
 float qrt_largest_scale(const struct quantization *quantization) {
     float largest = 0;
     for (int64_t c = 0; c < quantization->count; c++)
@@ -19,7 +26,8 @@ const struct quantization *qrt_quantization_part(struct region *region,
                                                  int64_t count) {
     if (grid_count(whole) == 1)
         return whole;
-    struct quantization part = {count, whole->scales + first, whole->zero_points + first};
+    struct quantization part = {count, whole->scales + first, whole->zero_points + first,
+                                whole->given};
     return qrt_duplicate(region, &part, sizeof part);
 }
 

@@ -11,6 +11,17 @@ static inline int64_t grid_count(const struct quantization *quantization) {
     return quantization ? quantization->count : 1;
 }
 
+static inline bool grids_equal(struct grid a, struct grid b) {
+    return a.scale == b.scale && a.zero_point == b.zero_point;
+}
+
+static inline bool is_given(const struct value *value) {
+    return value->quantization && value->quantization->given;
+}
+
+/* One grid of the model's own, for all channels. */
+const struct quantization *qrt_given_quantization(struct region *region, struct grid grid);
+
 struct grid qrt_channel_grid(const struct quantization *quantization, int64_t channel);
 
 /* The grids of `count` channels from `first`. */

@@ -50,6 +50,8 @@ bool qrt_fold(struct graph *graph, struct node *node) {
     output->data = evaluate_now(graph, node);
     if (!output->data)
         return false;
+    if (node->op->rule == RULE_KEEPS)
+        output->origin = node->inputs[0]->origin;
     output->producer = NULL;
     node->output_count = 0;
     qrt_graph_remove(graph, node);

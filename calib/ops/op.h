@@ -79,6 +79,9 @@ struct op {
      * node's, so that op(transpose(x, order), ...) = transpose(rewritten op(x, ...), order). */
     void (*permute)(void *attributes, const struct permutation *order, int rank);
 
+    /* For RULE_KEEPS: whether it writes numbers that its input does not hold, other than 0. */
+    bool (*blends)(const struct node *node);
+
     /* Whether the int8 form takes a scale per channel on its inputs and output at no cost. */
     bool (*takes_channel_scales)(const struct graph *graph, const struct node *node);
 

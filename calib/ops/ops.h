@@ -21,6 +21,9 @@
     X(lookup)                                                                                      \
     X(softmax)                                                                                     \
     X(quantize_rows)                                                                               \
+    X(fake_quantize)                                                                               \
+    X(quantize)                                                                                    \
+    X(dequantize)                                                                                  \
     X(convert)                                                                                     \
     X(reshape)                                                                                     \
     X(transpose)                                                                                   \
@@ -104,6 +107,21 @@ struct axis_attributes {
 static inline bool has_row_grids(const struct value *value) {
     return value->producer && value->producer->op == &qrt_op_quantize_rows;
 }
+/* fake_quantize(x) rounds f32 to a grid of 256 integers. quantize(x) gives those integers, and
+ * dequantize(x) takes them. Importers make all three through quantized.h. */
+struct rounding_attributes {
+    struct grid grid; /* As u8: the zero point of s8 is 128 more than the model says. */
+    qrt_type type;    /* What quantize writes. */
+};
+
+/* Whether a node's output holds only zeros and numbers of its first input. */
+bool qrt_only_moves(const struct node *node);
+
+/* Whether a node's output lies on `grid` if its first input does. */
+bool qrt_keeps_grid(const struct node *node, struct grid grid);
+
+/* The grid that the model has rounded a value of a float graph to, or NULL. */
+const struct grid *qrt_given_grid(const struct value *value);
 
 /* reshape(x) takes a struct shape, and transpose(x) a struct permutation. */
 

@@ -41,6 +41,10 @@ static void permute(void *attributes, const struct permutation *order, int rank)
     qrt_permute_items(pad->after, sizeof *pad->after, order, rank);
 }
 
+static bool blends(const struct node *node) {
+    return ((const struct pad_attributes *)node->attributes)->value != 0;
+}
+
 /* Only zero is stored alike in every channel. */
 static bool takes_channel_scales(const struct graph *graph, const struct node *node) {
     int64_t channels = qrt_value_dim(graph, node->inputs[0], -1);
@@ -78,6 +82,7 @@ const struct op qrt_op_pad = {
     .evaluate = evaluate,
     .lower = lower,
     .permute = permute,
+    .blends = blends,
     .takes_channel_scales = takes_channel_scales,
     .place = place,
 };

@@ -70,10 +70,15 @@ static bool lower(struct lowering *lowering, const struct node *node, qrt_error 
     return true;
 }
 
+static bool blends(const struct node *node) {
+    return node->op == &qrt_op_average_pool;
+}
+
 #define POOL_OP(op_name)                                                                           \
     {                                                                                              \
         .name = (op_name), .attributes_bytes = sizeof(struct pool_attributes), .rule = RULE_KEEPS, \
-        .infer = infer, .evaluate = evaluate, .lower = lower, .takes_channel_scales = qrt_always   \
+        .infer = infer, .evaluate = evaluate, .lower = lower, .blends = blends,                    \
+        .takes_channel_scales = qrt_always                                                         \
     }
 
 const struct op qrt_op_max_pool = POOL_OP("max_pool");

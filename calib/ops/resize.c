@@ -63,6 +63,10 @@ static bool lower(struct lowering *lowering, const struct node *node, qrt_error 
     return true;
 }
 
+static bool blends(const struct node *node) {
+    return ((const struct resize_attributes *)node->attributes)->mode.function != RESIZE_NEAREST;
+}
+
 const struct op qrt_op_resize = {
     .name = "resize",
     .attributes_bytes = sizeof(struct resize_attributes),
@@ -70,5 +74,6 @@ const struct op qrt_op_resize = {
     .infer = infer,
     .evaluate = evaluate,
     .lower = lower,
+    .blends = blends,
     .takes_channel_scales = qrt_always,
 };

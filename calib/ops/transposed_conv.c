@@ -99,6 +99,7 @@ struct value *qrt_build_transposed_conv(struct graph *graph, const char *name,
         kept[axis].size = qrt_dim_add(dims, spread, qrt_dim(dims, reach - stride - before - after));
     }
     struct value *weights = phase_weights(graph, layer, &conv.window);
+    weights->origin = layer->weights->origin;
     struct value *bias = phase_bias(graph, layer);
     struct value *y =
         qrt_build(graph, &qrt_op_conv, name, &conv, INPUTS(layer->image, weights, bias));

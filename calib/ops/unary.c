@@ -70,6 +70,10 @@ struct lookup_attributes qrt_chain_table(const struct node *first, const struct 
     for (int stored = 0; stored <= UINT8_MAX; stored++) {
         float x = real_value(first, (float)(stored - input.zero_point) * input.scale);
         for (const struct node *node = first; node != last;) {
+            if (is_given(node->outputs[0])) {
+                struct grid grid = qrt_channel_grid(node->outputs[0]->quantization, 0);
+                x = (float)(qrt_quantize_value(grid, x) - grid.zero_point) * grid.scale;
+            }
             node = qrt_sole_consumer(node->outputs[0]);
             x = real_value(node, x);
         }

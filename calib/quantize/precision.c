@@ -1,6 +1,7 @@
 /* Which nodes run in int8. Every weighted node does that may. Any other does only on a path from
  * one int8 layer to another, so nothing is quantized only to be dequantized, and whatever comes
  * before the first layer or after the last stays in float. */
+#include "calib/quantize/given.h"
 #include "calib/quantize/scheme.h"
 
 #include <fnmatch.h>
@@ -29,6 +30,10 @@ static bool matches_any(const struct patterns *patterns, const struct node *node
 
 bool qrt_is_forced(const struct settings *settings, const struct node *node) {
     return matches_any(&settings->force, node);
+}
+
+bool qrt_is_excluded(const struct settings *settings, const struct node *node) {
+    return matches_any(&settings->exclude, node) && !qrt_is_forced(settings, node);
 }
 
 static bool has_int8_form(const struct node *node) {
@@ -86,10 +91,12 @@ static enum precision best_precision(const struct scheme *scheme, const struct n
     const struct value *output = node->outputs[0];
     if (!has_int8_form(node))
         return FLOAT_NO_INT8_FORM;
+    if (qrt_is_excluded(scheme->settings, node))
+        return FLOAT_EXCLUDED;
+    if (qrt_is_given_layer(scheme->statistics->graph, node))
+        return FLOAT_NOT_GIVEN; /* Until qrt_quantize_as_given has its turn. */
     if (qrt_is_forced(scheme->settings, node))
         return PRECISION_INT8;
-    if (matches_any(&scheme->settings->exclude, node))
-        return FLOAT_EXCLUDED;
     if (override_of(scheme, output).keep_float)
         return FLOAT_OVERRIDDEN;
     struct need need = scheme->needs[output->id];

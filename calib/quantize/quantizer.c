@@ -41,9 +41,9 @@ struct scheme qrt_quantizer_scheme(const struct quantizer *quantizer, struct reg
 static const struct quantization *copy_grid(struct region *region,
                                             const struct quantization *grid) {
     size_t count = (size_t)grid->count;
-    struct quantization copy = {grid->count,
-                                qrt_duplicate(region, grid->scales, count * sizeof(float)),
-                                qrt_duplicate(region, grid->zero_points, count * sizeof(int32_t))};
+    struct quantization copy = {
+        grid->count, qrt_duplicate(region, grid->scales, count * sizeof(float)),
+        qrt_duplicate(region, grid->zero_points, count * sizeof(int32_t)), grid->given};
     return qrt_duplicate(region, &copy, sizeof copy);
 }
 
@@ -51,7 +51,7 @@ static const struct quantization *copy_grid(struct region *region,
 static const struct quantization *input_grid(const struct scheme *scheme, const struct node *node) {
     static float scale = 1;
     static int32_t zero_point;
-    static const struct quantization even = {1, &scale, &zero_point};
+    static const struct quantization even = {1, &scale, &zero_point, false};
     return node->op->rule == RULE_RECURRENT ? &even
                                             : scheme->values[node->inputs[WEIGHTED_INPUT]->id].grid;
 }

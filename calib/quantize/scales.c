@@ -37,7 +37,8 @@ static int best_zero_point(const struct clamp *ranges, int64_t count) {
 struct quantization *qrt_fit_grid(struct region *region, const struct clamp *ranges,
                                   int64_t count) {
     struct quantization *grid = NEW(region, struct quantization, 1);
-    *grid = (struct quantization){count, NEW(region, float, count), NEW(region, int32_t, count)};
+    *grid = (struct quantization){count, NEW(region, float, count), NEW(region, int32_t, count),
+                                  .given = false};
     int zero_point = best_zero_point(ranges, count);
     for (int64_t c = 0; c < count; c++) {
         grid->scales[c] = scale_for(ranges[c], zero_point);

@@ -39,8 +39,9 @@ void qrt_choose_precisions(struct scheme *scheme);
 /* Then fills in the rest. */
 void qrt_choose_grids(struct scheme *scheme);
 
-/* Whether the settings force a node into int8. */
+/* Whether the settings force a node into int8, or else keep it in float. */
 bool qrt_is_forced(const struct settings *settings, const struct node *node);
+bool qrt_is_excluded(const struct settings *settings, const struct node *node);
 
 /* Whether a node reads u8. False for NULL, which stands for a graph output. */
 static inline bool runs_in_int8(const struct scheme *scheme, const struct node *node) {

@@ -1,5 +1,6 @@
 /* Arithmetic with a constant becomes an affine, and affines fold into each other and into weights.
  */
+#include "calib/ops/quantized.h"
 #include "calib/simplify/passes.h"
 
 struct line {
@@ -132,20 +133,23 @@ static void absorb_after(struct graph *graph, struct node *layer,
     if (all_equal(affine->scales, affine->count, 1))
         return;
     int64_t length = weights_per_output(graph, layer);
-    const float *old_weights = layer->inputs[WEIGHTED_WEIGHTS]->data;
+    const struct value *old = layer->inputs[WEIGHTED_WEIGHTS];
+    const float *old_weights = old->data;
     float *weights = renew(graph, layer, WEIGHTED_WEIGHTS);
     for (int64_t output = 0; output < outputs; output++) {
         float scale = (float)line_at(affine, output).scale;
         for (int64_t i = output * length; i < (output + 1) * length; i++)
             weights[i] = old_weights[i] * scale;
     }
+    qrt_rescale_origin(graph, layer->inputs[WEIGHTED_WEIGHTS], old);
 }
 
 static void absorb_before(struct graph *graph, struct node *layer,
                           const struct affine_attributes *affine) {
     struct weight_layout layout = layer->op->weight_layout(graph, layer);
     int64_t length = weights_per_output(graph, layer);
-    const float *old_weights = layer->inputs[WEIGHTED_WEIGHTS]->data;
+    const struct value *old = layer->inputs[WEIGHTED_WEIGHTS];
+    const float *old_weights = old->data;
     const float *old_bias = layer->inputs[WEIGHTED_BIAS]->data;
     float *weights = renew(graph, layer, WEIGHTED_WEIGHTS);
     float *bias = renew(graph, layer, WEIGHTED_BIAS);
@@ -160,6 +164,7 @@ static void absorb_before(struct graph *graph, struct node *layer,
             }
         bias[output] = (float)sum;
     }
+    qrt_rescale_origin(graph, layer->inputs[WEIGHTED_WEIGHTS], old);
 }
 
 /* Padding stays zero, so it would miss a shift. */

@@ -7,6 +7,7 @@
 
 bool qrt_fold_constants(struct graph *graph);
 bool qrt_drop_identities(struct graph *graph);
+bool qrt_drop_roundings(struct graph *graph);
 bool qrt_find_activations(struct graph *graph);
 bool qrt_sink_transposes(struct graph *graph);
 bool qrt_sink_reshapes(struct graph *graph);

@@ -14,6 +14,7 @@ static const struct {
 } steps[] = {
     {qrt_fold_constants, ALWAYS},
     {qrt_drop_identities, ALWAYS},
+    {qrt_drop_roundings, ALWAYS},
     {qrt_find_activations, PASS_FIND_ACTIVATIONS},
     {qrt_sink_transposes, PASS_SINK_TRANSPOSES},
     {qrt_fold_pads, PASS_FOLD_PADS},

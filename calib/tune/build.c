@@ -1,6 +1,7 @@
 #include "calib/tune/build.h"
 
 #include "calib/fuse/fuse.h"
+#include "calib/quantize/given.h"
 
 #define PREPARE_BUDGET ((size_t)64 << 20)
 
@@ -9,6 +10,8 @@ bool qrt_build_plan(struct region *region, const struct workshop *workshop,
     *build = (struct build){.graph = qrt_graph_clone(region, workshop->graph)};
     if (workshop->quantizer)
         build->findings = qrt_quantize(workshop->quantizer, build->graph, overrides);
+    if (workshop->given)
+        qrt_quantize_as_given(workshop->graph, build->graph, workshop->settings, &build->findings);
     qrt_fuse(build->graph, workshop->settings);
     struct plan_notes notes = workshop->notes;
     notes.placements = build->placements = NEW(region, struct placement, build->graph->value_count);

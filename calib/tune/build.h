@@ -11,7 +11,8 @@ struct workshop {
     const struct settings *settings;
     struct plan_notes notes;
     struct reporter *reporter;
-    /* Both NULL for a plan in fp32. */
+    bool given; /* The model is quantized, at least in part, and the plan is to follow it. */
+    /* Both NULL where nothing is calibrated. */
     const struct statistics *statistics;
     struct quantizer *quantizer;
 };

@@ -67,7 +67,8 @@ static void add_tuning(const struct job *job, const struct diagnosis *diagnosis)
 void qrt_job_summarize(const struct job *job, const struct diagnosis *diagnosis) {
     put(job, "samples", json_integer(diagnosis->samples));
     put(job, "weight_bound_share",
-        diagnosis->statistics ? bound_shares(&diagnosis->build->findings) : json_null());
+        diagnosis->build->findings.node_count ? bound_shares(&diagnosis->build->findings)
+                                              : json_null());
     put(job, "compared_on", json_string(diagnosis->compared_on));
     put(job, "agreement", qrt_json_number(diagnosis->trace.agreement));
     put(job, "sqnr_db", qrt_json_number(diagnosis->trace.sqnr_db));
