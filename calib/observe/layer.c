@@ -2,8 +2,14 @@
 
 #include "calib/ops/recurrent.h"
 
+#include <string.h>
+
 struct layer {
     struct onednn *onednn;
+    /* A dense layer is a plain GEMM on the weights where they lie: sentences change its shape with
+     * every sample, and a primitive would reorder the weights each time. */
+    struct layer_geometry geometry;
+    struct layer_weights plain;
     dnnl_primitive_t convolution;
     dnnl_memory_t input, weights, bias, output;
 };
@@ -37,6 +43,7 @@ struct layer_geometry qrt_layer_geometry(const struct node *node, const int64_t 
     if (node->op != &qrt_op_conv) {
         for (size_t axis = 0; axis + 1 < input.rank; axis++)
             geometry.input[1] *= input.dims[axis];
+        geometry.dense = true;
         geometry.output[0] = 1;
         geometry.output[1] = geometry.input[1];
         return geometry;
@@ -74,6 +81,10 @@ static onednn_layout image_layout(struct onednn *onednn, int64_t batch, int64_t 
 
 struct layer *qrt_layer_create(struct onednn *onednn, const struct layer_geometry *geometry,
                                struct layer_weights weights) {
+    struct layer *layer = NEW(onednn->region, struct layer, 1);
+    *layer = (struct layer){onednn, *geometry, .plain = weights};
+    if (geometry->dense)
+        return layer;
     struct onednn_convolution convolution = {
         .input = image_layout(onednn, geometry->batch, geometry->channels, geometry->input),
         .weights = qrt_layer_weights_layout(onednn, geometry, true),
@@ -81,8 +92,6 @@ struct layer *qrt_layer_create(struct onednn *onednn, const struct layer_geometr
         .output = image_layout(onednn, geometry->batch, geometry->outputs, geometry->output),
         .window = geometry->window,
     };
-    struct layer *layer = NEW(onednn->region, struct layer, 1);
-    layer->onednn = onednn;
     layer->convolution = qrt_onednn_convolution(onednn, &convolution);
     layer->input = qrt_onednn_memory(onednn, convolution.input, DNNL_MEMORY_NONE);
     layer->output = qrt_onednn_memory(onednn, convolution.output, DNNL_MEMORY_NONE);
@@ -93,7 +102,20 @@ struct layer *qrt_layer_create(struct onednn *onednn, const struct layer_geometr
     return layer;
 }
 
+static void run_dense(const struct layer *layer, const float *input, float *output) {
+    int64_t rows = layer->geometry.output[1], columns = layer->geometry.outputs;
+    int64_t depth = layer->geometry.channels;
+    for (int64_t row = 0; row < rows; row++)
+        memcpy(output + row * columns, layer->plain.bias, (size_t)columns * sizeof *output);
+    qrt_onednn_note(layer->onednn, dnnl_sgemm('N', 'T', rows, columns, depth, 1, input, depth,
+                                              layer->plain.weights, depth, 1, output, columns));
+}
+
 void qrt_layer_run(const struct layer *layer, const float *input, float *output) {
+    if (layer->geometry.dense) {
+        run_dense(layer, input, output);
+        return;
+    }
     qrt_onednn_note(layer->onednn, dnnl_memory_set_data_handle(layer->input, (void *)input));
     qrt_onednn_note(layer->onednn, dnnl_memory_set_data_handle(layer->output, output));
     dnnl_exec_arg_t arguments[] = {{DNNL_ARG_SRC, layer->input},

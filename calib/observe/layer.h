@@ -1,4 +1,5 @@
-/* A weighted node in fp32, on oneDNN. A dense layer is a 1x1 convolution over one row of pixels. */
+/* A weighted node in fp32, on oneDNN. A dense layer has the geometry of a 1x1 convolution over one
+ * row of pixels. */
 #ifndef QRT_CALIB_OBSERVE_LAYER_H
 #define QRT_CALIB_OBSERVE_LAYER_H
 
@@ -9,6 +10,7 @@ struct layer_geometry {
     int64_t batch, input[2], output[2];
     int64_t groups, channels, outputs; /* Both counts are of all groups together. */
     struct onednn_window window;
+    bool dense;
 };
 
 /* `dims` are the dimension table's values. */
@@ -24,7 +26,7 @@ struct layer_weights {
 
 struct layer;
 
-/* Copies the weights and keeps the bias. */
+/* Keeps the weights and the bias. */
 struct layer *qrt_layer_create(struct onednn *onednn, const struct layer_geometry *geometry,
                                struct layer_weights weights);
 
