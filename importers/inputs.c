@@ -197,6 +197,9 @@ bool qrt_add_inputs(struct graph *graph, struct declared_input *inputs, size_t c
             share_renames(&signature, &inputs[i]);
         if (inputs[i].rank > 0 && inputs[i].dims[0].symbol)
             set_bound(&signature, (struct symbol){inputs[i].dims[0].symbol, 1, DEFAULT_MAX_BATCH});
+        bool ids = inputs[i].rank == 2 && (inputs[i].type == QRT_I64 || inputs[i].type == QRT_I32);
+        if (ids && inputs[i].dims[1].symbol)
+            set_bound(&signature, (struct symbol){inputs[i].dims[1].symbol, 1, DEFAULT_MAX_TOKENS});
     }
     for (size_t i = 0; i < request->bound_count; i++)
         if (!apply_bound(&signature, request->bounds[i]))

@@ -6,7 +6,8 @@
 #include "calib/reporter.h"
 #include "importers/file.h"
 
-enum { DEFAULT_MAX_BATCH = 64 }; /* The bound of a dynamic first axis that the user left open. */
+enum { DEFAULT_MAX_BATCH = 64 };   /* The bound of a dynamic first axis that the user left open. */
+enum { DEFAULT_MAX_TOKENS = 512 }; /* Likewise, of the second axis of a matrix of integers. */
 
 /* One dimension of --shape: a symbol's name, or else a size. */
 struct dim_request {
