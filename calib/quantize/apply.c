@@ -62,7 +62,8 @@ static void store(const struct scheme *scheme, struct graph *graph, struct value
         graph->insert_before = value->producer ? value->producer->next : graph->first;
         const char *name =
             qrt_format(graph->region, "%s.%s", value->name, storage->written_u8 ? "f32" : "u8");
-        struct value *converted = qrt_graph_add(graph, &qrt_op_convert, name, NULL, INPUTS(value));
+        const struct op *op = storage->per_row ? &qrt_op_quantize_rows : &qrt_op_convert;
+        struct value *converted = qrt_graph_add(graph, op, name, NULL, INPUTS(value));
         graph->insert_before = NULL;
         if (!storage->written_u8)
             put_on_grid(converted, storage->grid);
@@ -81,8 +82,15 @@ static void assess_tensors(struct application *application) {
         const struct storage *storage = &scheme->values[value->id];
         if (!storage->rounded)
             continue;
-        struct tensor_finding finding =
-            qrt_assess_grid(qrt_statistics_of(scheme->statistics, value), storage->grid);
+        const struct tensor_statistics *tensor = qrt_statistics_of(scheme->statistics, value);
+        struct tensor_finding finding = qrt_assess_grid(tensor, storage->grid);
+        if (storage->per_row) {
+            struct powers powers = scheme->needs[value->id].with_rows;
+            finding = (struct tensor_finding){.channel_scales = finding.channel_scales,
+                                              .row_ranges = true,
+                                              .range = qrt_tensor_extremes(tensor),
+                                              .sqnr_db = qrt_decibels(powers.signal, powers.noise)};
+        }
         finding.value = value;
         finding.method = storage->method;
         APPEND(scheme->region, application->findings.tensors, application->findings.tensor_count,

@@ -266,6 +266,16 @@ static const struct quantization *scale_channels(const struct family *family, st
     return grid;
 }
 
+const struct quantization *qrt_row_grid(const struct scheme *scheme, const struct value *value) {
+    struct member member = {value, 0, qrt_statistics_of(scheme->statistics, value)};
+    struct family family = {scheme, scheme->region, value, &member, 1};
+    struct clamp extremes = qrt_tensor_extremes(member.tensor);
+    if (scheme->settings->disabled[PASS_CHANNEL_SCALES] || member.tensor->channels == 1)
+        return qrt_smooth_grid(scheme->region, &extremes, &(struct channel_cost){0}, 1);
+    return qrt_smooth_grid(scheme->region, channel_ranges(&family, extremes, false),
+                           channel_costs(&family), member.tensor->channels);
+}
+
 static void choose_grid(const struct family *family) {
     const struct scheme *scheme = family->scheme;
     enum range_method asked = scheme->settings->ranges;
@@ -302,6 +312,12 @@ void qrt_choose_grids(struct scheme *scheme) {
         struct storage *storage = &scheme->values[value->id];
         if (!storage->written_u8 && !storage->read_u8)
             continue;
+        if (storage->per_row) {
+            storage->grid = qrt_row_grid(scheme, value);
+            storage->method = RANGES_MINMAX;
+            storage->rounded = true;
+            continue;
+        }
         storage->rounded = is_rounded(scheme, links, value);
         struct link path = find_root(links, value);
         struct member member = {value, path.offset, NULL};

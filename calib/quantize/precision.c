@@ -4,6 +4,8 @@
 #include "calib/quantize/given.h"
 #include "calib/quantize/scheme.h"
 
+#include "calib/ops/ops.h"
+
 #include <fnmatch.h>
 
 const char *qrt_precision_text(enum precision precision) {
@@ -81,7 +83,7 @@ bool qrt_check_patterns(const struct graph *graph, const struct settings *settin
     return true;
 }
 
-static bool can_write_f32(const struct scheme *scheme, const struct node *node) {
+bool qrt_can_write_f32(const struct scheme *scheme, const struct node *node) {
     return node->op->rule == RULE_WEIGHTED &&
            !node->op->weight_layout(scheme->statistics->graph, node).depthwise;
 }
@@ -100,7 +102,7 @@ static enum precision best_precision(const struct scheme *scheme, const struct n
     if (override_of(scheme, output).keep_float)
         return FLOAT_OVERRIDDEN;
     struct need need = scheme->needs[output->id];
-    if (need.wide_weights || (need.wide_value && !can_write_f32(scheme, node)))
+    if (need.wide_weights || (need.wide_value && !qrt_can_write_f32(scheme, node)))
         return FLOAT_WIDENED;
     if (node->op->rule == RULE_RECURRENT)
         return PRECISION_INT8;
@@ -113,11 +115,23 @@ static enum precision best_precision(const struct scheme *scheme, const struct n
     return fed_u8 || node->op->rule == RULE_WEIGHTED ? PRECISION_INT8 : FLOAT_NO_GAIN;
 }
 
+bool qrt_takes_row_ranges(const struct scheme *scheme, const struct value *value) {
+    for (int i = 0; i < value->use_count; i++)
+        if (runs_in_int8(scheme, value->uses[i].node) && value->uses[i].node->op != &qrt_op_dense)
+            return false;
+    return scheme->values[value->id].read_u8;
+}
+
+static bool wants_row_ranges(const struct scheme *scheme, const struct value *value) {
+    return scheme->needs[value->id].row_ranges && qrt_takes_row_ranges(scheme, value);
+}
+
 /* Called after all of the node's readers. */
 static void settle(struct scheme *scheme, const struct node *node) {
     bool wanted = false;
     for (int i = 0; i < node->output_count; i++)
-        wanted |= scheme->values[node->outputs[i]->id].read_u8;
+        wanted |= scheme->values[node->outputs[i]->id].read_u8 &&
+                  !wants_row_ranges(scheme, node->outputs[i]);
     if (!wanted && node->op->rule != RULE_WEIGHTED && !qrt_is_forced(scheme->settings, node)) {
         for (int i = 0; i < node->output_count; i++)
             scheme->values[node->outputs[i]->id].precision = FLOAT_NO_GAIN;
@@ -126,7 +140,7 @@ static void settle(struct scheme *scheme, const struct node *node) {
     for (int i = 0; i < node->output_count; i++) {
         uint32_t id = node->outputs[i]->id;
         scheme->values[id].written_u8 =
-            (wanted && !scheme->needs[id].wide_value) || !can_write_f32(scheme, node);
+            (wanted && !scheme->needs[id].wide_value) || !qrt_can_write_f32(scheme, node);
     }
     for (int i = 0; i < node->input_count; i++)
         scheme->values[node->inputs[i]->id].read_u8 = !node->inputs[i]->data;
@@ -149,4 +163,8 @@ void qrt_choose_precisions(struct scheme *scheme) {
     for (const struct node *node = graph->last; node; node = node->previous)
         if (runs_in_int8(scheme, node))
             settle(scheme, node);
+    for (size_t i = 0; i < scheme->activation_count; i++) {
+        struct storage *storage = &scheme->values[scheme->activations[i]->id];
+        storage->per_row = !storage->written_u8 && wants_row_ranges(scheme, scheme->activations[i]);
+    }
 }

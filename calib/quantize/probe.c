@@ -3,6 +3,8 @@
 #include "calib/graph/quantization.h"
 #include "calib/observe/engine.h"
 #include "calib/ops/ops.h"
+#include "kernels/row_range/row_range.h"
+#include "runtime/cpu.h"
 
 /* A probe runs the rest of the graph, so as many witnesses are used as this many multiply-adds pay
  * for. Writing one element costs about as much as ELEMENT_COST of them. */
@@ -129,19 +131,64 @@ static void round_to_grid(const struct quantization *grid, const struct array *a
     }
 }
 
+static void round_rows(const struct quantization *grid, const struct array *array, float *to,
+                       struct region *scratch) {
+    int64_t width = array->shape.dims[array->shape.rank - 1];
+    int64_t rows = qrt_array_elements(array) / width;
+    float *multipliers = NEW(scratch, float, width);
+    for (int64_t c = 0; c < width; c++)
+        multipliers[c] = 1 / qrt_channel_grid(grid, c).scale;
+    struct row_range_block block = {
+        .input = array->data,
+        .multipliers = multipliers,
+        .output = NEW(scratch, uint8_t, (rows * width)),
+        .scales = NEW(scratch, float, rows),
+        .zero_points = NEW(scratch, int32_t, rows),
+        .rows = rows,
+        .width = width,
+        .input_stride = width,
+        .output_stride = width,
+    };
+    qrt_kernels_select(qrt_cpu_features()).row_range->quantize(&block);
+    for (int64_t y = 0, i = 0; y < rows; y++)
+        for (int64_t c = 0; c < width; c++, i++)
+            to[i] =
+                (float)(block.output[i] - block.zero_points[y]) * block.scales[y] / multipliers[c];
+}
+
+static void round_value(const struct probe *probe, const struct array *array, float *to,
+                        struct region *scratch) {
+    if (probe->per_row)
+        round_rows(probe->grid, array, to, scratch);
+    else
+        round_to_grid(probe->grid, array, to);
+}
+
+struct probe qrt_storage_probe(const struct storage *storage) {
+    return (struct probe){storage->rounded ? storage->grid : NULL, .per_row = storage->per_row};
+}
+
+struct rounding_run {
+    const struct scheme *scheme;
+    struct region *scratch;
+};
+
 static void round_in_place(void *user, const struct value *value, const struct array *array) {
-    const struct storage *storage = (const struct storage *)user + value->id;
-    if (storage->rounded)
-        round_to_grid(storage->grid, array, array->data);
+    const struct rounding_run *run = user;
+    struct probe probe = qrt_storage_probe(&run->scheme->values[value->id]);
+    qrt_region_clear(run->scratch);
+    if (probe.grid)
+        round_value(&probe, array, array->data, run->scratch);
 }
 
 bool qrt_probe_scheme(struct prober *prober, const struct scheme *scheme, double *noise,
                       qrt_error *error) {
+    struct rounding_run run = {scheme, prober->scratch};
     *noise = 0;
     for (int witness = 0; witness < prober->witness_count; witness++) {
         const struct array *outputs =
             qrt_engine_run(prober->engine, prober->statistics->witnesses[witness].inputs,
-                           &(struct observer){round_in_place, scheme->values}, error);
+                           &(struct observer){round_in_place, &run}, error);
         if (!outputs)
             return false;
         *noise += noise_in(prober, witness, outputs);
@@ -159,13 +206,24 @@ struct survey {
     qrt_error *error;
 };
 
+static void add_powers(struct powers *powers, const struct array *exact, const float *rounded) {
+    for (int64_t i = 0, count = qrt_array_elements(exact); i < count; i++) {
+        double x = ordinary_part(((const float *)exact->data)[i]);
+        double error = ordinary_part(rounded[i]) - x;
+        powers->signal += x * x;
+        powers->noise += error * error;
+    }
+}
+
 static bool run_probe(struct survey *survey, const struct value *value, const struct array *array) {
     struct prober *prober = survey->prober;
     const struct probe *probe = &survey->probes[value->id];
     qrt_region_clear(prober->scratch);
     float *contents = NEW(prober->scratch, float, qrt_array_elements(array));
     if (probe->grid) {
-        round_to_grid(probe->grid, array, contents);
+        round_value(probe, array, contents, prober->scratch);
+        if (probe->own)
+            add_powers(probe->own, array, contents);
     } else {
         struct layer_weights weights = {
             qrt_restore_weights(probe->problem, probe->weights, prober->scratch),

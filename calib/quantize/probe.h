@@ -25,9 +25,14 @@ bool qrt_probe_scheme(struct prober *prober, const struct scheme *scheme, double
 /* One rounding alone: of a value to `grid`, or else of its producer's weights. */
 struct probe {
     const struct quantization *grid;
+    bool per_row;
+    struct powers *own; /* If not NULL, takes those of the value itself and of its error. */
     const struct rounding_problem *problem;
     const struct rounded_weights *weights;
 };
+
+/* Of a value's rounding; empty if it has none. */
+struct probe qrt_storage_probe(const struct storage *storage);
 
 /* Takes a probe for each value id, most of them empty, and returns their noises; or NULL. */
 const double *qrt_probe_each(struct prober *prober, const struct probe *probes, qrt_error *error);

@@ -48,7 +48,7 @@ struct node_finding {
 struct tensor_finding {
     const struct value *value; /* In the statistics' graph. */
     enum range_method method;
-    bool channel_scales;
+    bool channel_scales, row_ranges;
     struct clamp range;   /* Of the widest channel. */
     double clipped_share; /* Of the observed numbers, those outside `range`. */
     double sqnr_db;

@@ -3,7 +3,7 @@
 
 #include "calib/graph/quantization.h"
 #include "calib/observe/engine.h"
-#include "calib/quantize/probe.h"
+#include "calib/quantize/rows.h"
 
 /* A single rounding is undone if by itself it leaves the outputs less SQNR than this; or, where
  * that takes more than a small share of the model out of int8, than the second figure. */
@@ -141,8 +141,8 @@ static bool widen_once(struct analysis *analysis, bool *changed, qrt_error *erro
         NEW(analysis->region, struct probe, scheme->statistics->graph->value_count);
     for (size_t i = 0; i < scheme->activation_count; i++) {
         uint32_t id = scheme->activations[i]->id;
-        if (scheme->values[id].rounded && !needs[id].wide_value)
-            probes[id].grid = scheme->values[id].grid;
+        if (!needs[id].wide_value)
+            probes[id] = qrt_storage_probe(&scheme->values[id]);
     }
     const double *noises = qrt_probe_each(analysis->prober, probes, error);
     *changed = false;
@@ -154,16 +154,28 @@ static bool widen_once(struct analysis *analysis, bool *changed, qrt_error *erro
     return noises;
 }
 
-/* Leaves `scheme` and `other_noise` up to date. No rounding can be worse than all together, so
- * most models need no closer look. */
+/* Brings `scheme` and `other_noise` up to date with the needs. */
+static bool measure_scheme(struct analysis *analysis, qrt_error *error) {
+    analysis->scheme = qrt_quantizer_scheme(analysis->quantizer, analysis->region, NULL);
+    return qrt_probe_scheme(analysis->prober, &analysis->scheme, &analysis->other_noise, error);
+}
+
+/* Row ranges come first, as they keep the layers in int8. No rounding can be worse than all
+ * together, so most models need no closer look. */
 static bool widen_values(struct analysis *analysis, qrt_error *error) {
-    bool changed = true;
-    for (int round = 0; changed; round++) {
-        analysis->scheme = qrt_quantizer_scheme(analysis->quantizer, analysis->region, NULL);
-        if (!qrt_probe_scheme(analysis->prober, &analysis->scheme, &analysis->other_noise, error))
-            return false;
-        changed = round < WIDENING_ROUNDS && needs_widening(analysis, analysis->other_noise, 0);
+    bool changed = false;
+    if (!measure_scheme(analysis, error) ||
+        !qrt_choose_row_ranges(analysis->prober, &analysis->scheme, analysis->other_noise,
+                               analysis->quantizer->needs, &changed, error) ||
+        (changed && !measure_scheme(analysis, error)))
+        return false;
+    for (int round = 0; round < WIDENING_ROUNDS; round++) {
+        changed = needs_widening(analysis, analysis->other_noise, 0);
         if (changed && !widen_once(analysis, &changed, error))
+            return false;
+        if (!changed)
+            break;
+        if (!measure_scheme(analysis, error))
             return false;
     }
     return true;

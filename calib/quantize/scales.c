@@ -95,3 +95,20 @@ void qrt_balance_scales(struct quantization *grid, const struct channel_cost *co
     for (int64_t c = 0; c < grid->count; c++)
         grid->scales[c] = lifted(grid->scales[c], &costs[c], best, largest);
 }
+
+struct quantization *qrt_smooth_grid(struct region *region, const struct clamp *ranges,
+                                     const struct channel_cost *costs, int64_t count) {
+    struct clamp *smoothed = NEW(region, struct clamp, count);
+    double weights = 0, widest = 0;
+    for (int64_t c = 0; c < count; c++)
+        weights += costs[c].weights / (double)count;
+    for (int64_t c = 0; c < count; c++) {
+        double size = fmaxf(-ranges[c].low, ranges[c].high);
+        double share = weights > 0 ? costs[c].weights / weights + SMALLEST_RATIO : 1;
+        smoothed[c].high = (float)sqrt(size / sqrt(share));
+        widest = size > 0 ? fmax(widest, size / smoothed[c].high) : widest;
+    }
+    for (int64_t c = 0; c < count; c++)
+        smoothed[c].high *= (float)widest;
+    return qrt_fit_grid(region, smoothed, count);
+}

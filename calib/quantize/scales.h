@@ -18,4 +18,9 @@ struct channel_cost {
  * channels whose weights would lose more than their activations gain. */
 void qrt_balance_scales(struct quantization *grid, const struct channel_cost *costs);
 
+/* For channels whose rows find their own ranges: scales that move half of each channel's size into
+ * the weights that read it, as SmoothQuant does. The zero points are 0. */
+struct quantization *qrt_smooth_grid(struct region *region, const struct clamp *ranges,
+                                     const struct channel_cost *costs, int64_t count);
+
 #endif

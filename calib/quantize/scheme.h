@@ -5,16 +5,23 @@
 #include "calib/ops/op.h"
 #include "calib/quantize/quantize.h"
 
+struct powers {
+    double signal, noise;
+};
+
 /* What measuring has found that 8 bits cannot hold. */
 struct need {
-    bool wide_value;   /* The value is never rounded. */
-    bool wide_weights; /* Its producer stays in float. */
+    bool row_ranges;         /* Each of the value's rows should have a range of its own. */
+    bool wide_value;         /* The value is never rounded. */
+    bool wide_weights;       /* Its producer stays in float. */
+    struct powers with_rows; /* Of the value and its error with row ranges, on the witnesses. */
 };
 
 struct storage {
     enum precision precision; /* Of its producer. */
     bool written_u8;
     bool read_u8; /* By at least one node. */
+    bool per_row; /* Written as f32, and read through quantize_rows. */
     /* For a value that is written or read as u8. */
     const struct quantization *grid;
     enum range_method method;
@@ -33,7 +40,7 @@ struct scheme {
     struct storage *values;
 };
 
-/* Fills in `activations`, and each value's `precision`, `written_u8` and `read_u8`. */
+/* Fills in `activations`, and each value's `precision`, `written_u8`, `read_u8` and `per_row`. */
 void qrt_choose_precisions(struct scheme *scheme);
 
 /* Then fills in the rest. */
@@ -44,6 +51,16 @@ bool qrt_is_forced(const struct settings *settings, const struct node *node);
 bool qrt_is_excluded(const struct settings *settings, const struct node *node);
 
 /* Whether a node reads u8. False for NULL, which stands for a graph output. */
+/* Whether an int8 node can write f32 straight from its sums. */
+bool qrt_can_write_f32(const struct scheme *scheme, const struct node *node);
+
+/* Whether a value is read as u8, and only by dense layers. */
+bool qrt_takes_row_ranges(const struct scheme *scheme, const struct value *value);
+
+/* The scales of such a value's channels, for when its rows have their own ranges. */
+const struct quantization *qrt_row_grid(const struct scheme *scheme, const struct value *value);
+
+/* False for NULL, which stands for a graph output. */
 static inline bool runs_in_int8(const struct scheme *scheme, const struct node *node) {
     return node && node->op->rule != RULE_RECURRENT &&
            scheme->values[node->outputs[0]->id].precision == PRECISION_INT8;

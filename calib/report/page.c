@@ -220,7 +220,10 @@ static void write_ranges(struct page *page) {
         qrt_html(html, "%.4g to %.4g, %s<br>%s%s, %.2g%% clipped</figure>\n",
                  tensor->range.low + 0.0, tensor->range.high, decibels(page, tensor->sqnr_db),
                  qrt_range_method_name(tensor->method),
-                 tensor->channel_scales ? " per channel" : "", 100 * tensor->clipped_share);
+                 tensor->row_ranges       ? " per row"
+                 : tensor->channel_scales ? " per channel"
+                                          : "",
+                 100 * tensor->clipped_share);
     }
     qrt_html(html, "</div>%s\n", count > SHOWN_HISTOGRAMS ? "</details>" : "");
 }

@@ -1,0 +1,148 @@
+/* Sequences of tokens: ranges for each row, smoothing, and lengths and batches that vary. */
+#include "tests/calib/calibration.h"
+
+enum { WIDTH = 48, MAX_BATCH = 4, MAX_LENGTH = 40, SAMPLES = 24 };
+
+static struct value *add_sequence(struct builder *net) {
+    struct dim_table *dims = net->graph->dims;
+    struct shape shape = {3,
+                          {qrt_dim_symbol(dims, (struct symbol){"batch", 1, MAX_BATCH}),
+                           qrt_dim_symbol(dims, (struct symbol){"length", 1, MAX_LENGTH}),
+                           qrt_dim(dims, WIDTH)}};
+    return qrt_graph_input(net->graph, "tokens", QRT_F32, shape);
+}
+
+/* How many times the others' size the first token and the first channel have. */
+struct outliers {
+    float token, channel;
+};
+
+static struct array draw_sequence(const struct test *test, int64_t batch, int64_t length,
+                                  struct outliers outliers) {
+    struct array array = random_array(test, DIMS(batch, length, WIDTH), -1, 1);
+    for (int64_t i = 0; i < qrt_array_elements(&array); i++)
+        ((float *)array.data)[i] *=
+            (i / WIDTH % length == 0 ? outliers.token : 1) * (i % WIDTH ? 1 : outliers.channel);
+    return array;
+}
+
+static const struct samples *draw_samples(const struct test *test, struct outliers outliers) {
+    struct array *arrays = NEW(test->region, struct array, SAMPLES);
+    for (int i = 0; i < SAMPLES; i++)
+        arrays[i] = draw_sequence(test, 1, random_between(test->random, 8, MAX_LENGTH), outliers);
+    return samples_of(test, arrays, SAMPLES);
+}
+
+/* Two layers read the input, and tanh keeps a large token from drowning the others at the output.
+ */
+static const struct graph *two_readers(const struct test *test, struct outliers outliers) {
+    struct builder net = start_graph(test);
+    struct value *x = add_sequence(&net);
+    for (int reader = 0; reader < 2; reader++) {
+        struct value *y = add_dense(&net, x, 20);
+        for (int output = 0; output < 20; output++)
+            weights_of(y)[output * WIDTH] /= outliers.channel;
+        add_output(&net, add_unary(&net, UNARY_TANH, y));
+    }
+    return net.graph;
+}
+
+struct outcome {
+    const qrt_plan *plan;
+    double sqnr_db;
+    int row_steps;
+};
+
+static struct outcome try_graph(const struct test *test, const struct graph *graph,
+                                struct outliers outliers, enum pass without) {
+    struct settings settings = {.threads = 1, .disabled[PASS_WIDEN] = true};
+    settings.disabled[without] = true;
+    const qrt_plan *plan = open_plan_bytes(
+        test, compile_clone(test, graph, draw_samples(test, outliers), settings).plan);
+    struct array input = draw_sequence(test, 2, MAX_LENGTH, outliers);
+    const struct array *exact = qrt_graph_evaluate(test->region, graph, &input, test->error);
+    assert_ok(test, exact);
+    assert_int_equal(count_steps(plan, STEP_FLOAT_CONV), 0);
+    return (struct outcome){
+        plan, sqnr_db(exact->data, run_plan(test, plan, input, 1)->data, qrt_array_elements(exact)),
+        count_steps(plan, STEP_QUANTIZE_ROWS)};
+}
+
+static void even_tokens_keep_one_range(const struct test *test) {
+    struct outliers none = {1, 1};
+    struct outcome outcome = try_graph(test, two_readers(test, none), none, PASS_WIDEN);
+    assert_int_equal(outcome.row_steps, 0);
+    assert_above(outcome.sqnr_db, 35);
+}
+
+static void a_large_token_gives_rows_their_own_ranges(const struct test *test) {
+    struct outliers outliers = {60, 1};
+    const struct graph *graph = two_readers(test, outliers);
+    struct outcome with = try_graph(test, graph, outliers, PASS_WIDEN);
+    struct outcome without = try_graph(test, graph, outliers, PASS_ROW_RANGES);
+    assert_int_equal(with.row_steps, 1);
+    assert_int_equal(without.row_steps, 0);
+    assert_above(with.sqnr_db, without.sqnr_db + 10);
+}
+
+static void a_large_channel_is_smoothed_into_the_weights(const struct test *test) {
+    struct outliers outliers = {60, 100};
+    const struct graph *graph = two_readers(test, outliers);
+    struct outcome with = try_graph(test, graph, outliers, PASS_WIDEN);
+    assert_int_equal(with.row_steps, 1);
+    assert_above(with.sqnr_db, try_graph(test, graph, outliers, PASS_CHANNEL_SCALES).sqnr_db + 10);
+}
+
+static const struct graph *feed_forward(const struct test *test) {
+    struct builder net = start_graph(test);
+    struct value *hidden = add_unary(&net, UNARY_GELU, add_dense(&net, add_sequence(&net), 100));
+    add_output(&net, add_unary(&net, UNARY_TANH, add_dense(&net, hidden, WIDTH)));
+    return net.graph;
+}
+
+static void an_activation_before_row_ranges_stays_in_float(const struct test *test) {
+    struct outliers outliers = {60, 1};
+    struct outcome outcome = try_graph(test, feed_forward(test), outliers, PASS_WIDEN);
+    assert_int_equal(outcome.row_steps, 2);
+    assert_int_equal(count_steps(outcome.plan, STEP_AFFINE), 0);
+    assert_above(outcome.sqnr_db, 22);
+}
+
+static void a_sample_does_not_depend_on_its_batch_mates(const struct test *test) {
+    struct outliers outliers = {60, 1};
+    const qrt_plan *plan = try_graph(test, feed_forward(test), outliers, PASS_WIDEN).plan;
+    for (int64_t length = 1; length <= MAX_LENGTH; length += 13) {
+        struct array batch = draw_sequence(test, MAX_BATCH, length, outliers);
+        int64_t size = length * WIDTH;
+        ((float *)batch.data)[0] = INFINITY;
+        ((float *)batch.data)[size] = 1e20F;
+        const float *together = run_plan(test, plan, batch, 2)->data;
+        for (int64_t i = 0; i < MAX_BATCH; i++) {
+            struct array one = {QRT_F32, DIMS(1, length, WIDTH), (float *)batch.data + i * size};
+            assert_memory_equal(run_plan(test, plan, one, 1)->data, together + i * size,
+                                (size_t)size * sizeof(float));
+        }
+    }
+}
+
+static void a_length_out_of_bounds_is_named(const struct test *test) {
+    const qrt_plan *plan =
+        try_graph(test, feed_forward(test), (struct outliers){1, 1}, PASS_WIDEN).plan;
+    qrt_context *context = qrt_context_create(plan, 1, test->error);
+    assert_ok(test, context);
+    assert_refused(test, qrt_context_bind(context, &DIMS(1, MAX_LENGTH + 1, WIDTH), test->error),
+                   "axis 1 (length) should be in 1..40");
+    qrt_context_destroy(context);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(even_tokens_keep_one_range),
+        TEST(a_large_token_gives_rows_their_own_ranges),
+        TEST(a_large_channel_is_smoothed_into_the_weights),
+        TEST(an_activation_before_row_ranges_stays_in_float),
+        TEST(a_sample_does_not_depend_on_its_batch_mates),
+        TEST(a_length_out_of_bounds_is_named),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
