@@ -243,9 +243,9 @@ class OnnxRuntimeTransformer:
         # ONNX cannot infer the types that the fused ops write.
         untyped = {"DefaultTensorType": onnx.TensorProto.FLOAT}
         options = {"per_channel": True, "reduce_range": True, "extra_options": untyped}
-        layers = ["MatMul", "Gemm", "Attention"]
+        layers = ["MatMul", "Attention"]
         if self.form == "dynamic":
-            quantization.quantize_dynamic(model, output, layers, **options)
+            quantization.quantize_dynamic(model, output, [*layers, "Gemm"], **options)
             return
         names = [value.name for value in onnx.load(model).graph.input]
         quantization.quantize_static(

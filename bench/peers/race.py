@@ -16,7 +16,6 @@ import numpy as np
 
 import cache
 import report
-import sentences
 from peers import (
     OnnxRuntime,
     OnnxRuntimeFloat,
@@ -138,19 +137,13 @@ def weight_bound_shares(steps: list[dict[str, Any]]) -> dict[int, float]:
     return {bound: count / macs.total() for bound, count in sorted(macs.items())}
 
 
-def calibration_flags(model: Model, options: argparse.Namespace) -> list[object]:
-    if model.tokens:
-        return ["--data", sentences.folder_of(model.path(options.folder), "calibrate")]
-    return ["--data", options.data, *model.preprocessing.flags()]
-
-
 def enter_qrt(
     model: Model, samples: Path, options: argparse.Namespace, result: Result, plan: Path
 ) -> Lap:
     source, qrt = model.path(options.folder), options.bin / "qrt"
     if not plan.exists():
         progress(f"{model.name}: compiling")
-        command(qrt, "compile", source, *calibration_flags(model, options), "-o", plan)
+        command(qrt, "compile", source, *report.calibration_flags(model, options), "-o", plan)
     facts = command(qrt, "inspect", plan)
     result.plan = {
         "int8_mac_share": facts["int8_mac_share"],

@@ -1,4 +1,4 @@
-"""What race.py and accuracy.py share on the command line and in their output."""
+"""What the scripts share on the command line and in their output."""
 
 import argparse
 import json
@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+import sentences
 from peers import describe_machine
 from suite import Model, existing_path, model_named
 
@@ -39,6 +40,12 @@ def parse_arguments(parser: argparse.ArgumentParser, programs: Sequence[str]) ->
     if arguments.json and not arguments.json.parent.is_dir():
         parser.error(f"--json: there is no folder {arguments.json.parent}")
     return arguments
+
+
+def calibration_flags(model: Model, options: argparse.Namespace) -> list[object]:
+    if model.tokens:
+        return ["--data", sentences.folder_of(model.path(options.folder), "calibrate")]
+    return ["--data", options.data, *model.preprocessing.flags()]
 
 
 def positive(text: str) -> int:
