@@ -50,7 +50,6 @@ void qrt_choose_grids(struct scheme *scheme);
 bool qrt_is_forced(const struct settings *settings, const struct node *node);
 bool qrt_is_excluded(const struct settings *settings, const struct node *node);
 
-/* Whether a node reads u8. False for NULL, which stands for a graph output. */
 /* Whether an int8 node can write f32 straight from its sums. */
 bool qrt_can_write_f32(const struct scheme *scheme, const struct node *node);
 
@@ -60,7 +59,7 @@ bool qrt_takes_row_ranges(const struct scheme *scheme, const struct value *value
 /* The scales of such a value's channels, for when its rows have their own ranges. */
 const struct quantization *qrt_row_grid(const struct scheme *scheme, const struct value *value);
 
-/* False for NULL, which stands for a graph output. */
+/* Whether a node reads u8. False for NULL, which stands for a graph output. */
 static inline bool runs_in_int8(const struct scheme *scheme, const struct node *node) {
     return node && node->op->rule != RULE_RECURRENT &&
            scheme->values[node->outputs[0]->id].precision == PRECISION_INT8;
