@@ -57,6 +57,39 @@ ALWAYS_INLINE __m512i round_panels(const __m512 *t, int count, struct panel_clam
     return _mm512_max_epu8(pack_panels(whole, count), clamp.low);
 }
 
+/* Whether every t fits in int32, whatever the sums and residuals. */
+ALWAYS_INLINE bool converts_safely(const struct channel_block *constants, int panels) {
+    __mmask16 large = 0;
+    UNROLL
+    for (int i = 0; i < panels; i++) {
+        __m512 most = _mm512_abs_ps(_mm512_loadu_ps(constants[i].offset));
+        most = _mm512_fmadd_ps(_mm512_abs_ps(_mm512_loadu_ps(constants[i].scale)),
+                               _mm512_set1_ps(0x1p31F), most);
+        most = _mm512_fmadd_ps(_mm512_abs_ps(_mm512_loadu_ps(constants[i].residual_scale)),
+                               _mm512_set1_ps(UINT8_MAX), most);
+        large |= _mm512_cmp_ps_mask(most, _mm512_set1_ps(0x1p30F), _CMP_NLT_UQ);
+    }
+    return !large;
+}
+
+struct byte_limits {
+    __m512i low, high;
+};
+
+ALWAYS_INLINE struct byte_limits byte_limits_of(struct clamp clamp) {
+    return (struct byte_limits){_mm512_set1_epi8((char)(int)clamp.low),
+                                _mm512_set1_epi8((char)(int)clamp.high)};
+}
+
+/* As round_panels, in fewer instructions, for a `t` that converts safely or has been clamped. */
+ALWAYS_INLINE __m512i round_safe_panels(const __m512 *t, int count, struct byte_limits limits) {
+    __m512i whole[4];
+    UNROLL
+    for (int i = 0; i < count; i++)
+        whole[i] = _mm512_cvtps_epi32(t[i]);
+    return _mm512_min_epu8(_mm512_max_epu8(pack_panels(whole, count), limits.low), limits.high);
+}
+
 ALWAYS_INLINE __m256i half_of(__m512i bytes, int index) {
     return index == 0 ? _mm512_castsi512_si256(bytes) : _mm512_extracti64x4_epi64(bytes, 1);
 }

@@ -16,27 +16,12 @@ enum { ROWS_AHEAD = 12 }; /* Each row prefetches the output and residual of the 
 
 /* What holds for a whole strip. */
 struct finish {
-    __m512i low, high; /* As bytes. */
+    struct byte_limits limits;
     const struct channel_block *constants;
     uint64_t mask;
     int64_t output_lead, residual_lead;
     bool by_rows, residual, clamps_floats, float_output;
 };
-
-/* Whether every t fits in int32, whatever the sums and residuals. Then it is clamped as a byte. */
-ALWAYS_INLINE bool converts_safely(const struct channel_block *constants, int panels) {
-    __mmask16 large = 0;
-    UNROLL
-    for (int i = 0; i < panels; i++) {
-        __m512 most = _mm512_abs_ps(_mm512_loadu_ps(constants[i].offset));
-        most = _mm512_fmadd_ps(_mm512_abs_ps(_mm512_loadu_ps(constants[i].scale)),
-                               _mm512_set1_ps(0x1p31F), most);
-        most = _mm512_fmadd_ps(_mm512_abs_ps(_mm512_loadu_ps(constants[i].residual_scale)),
-                               _mm512_set1_ps(UINT8_MAX), most);
-        large |= _mm512_cmp_ps_mask(most, _mm512_set1_ps(0x1p30F), _CMP_NLT_UQ);
-    }
-    return !large;
-}
 
 ALWAYS_INLINE struct finish finish_of(struct tile_size size, const struct gemm_patch *patch) {
     const struct gemm *gemm = patch->gemm;
@@ -53,8 +38,7 @@ ALWAYS_INLINE struct finish finish_of(struct tile_size size, const struct gemm_p
         finish.clamps_floats = gemm->clamp.low > -INFINITY || gemm->clamp.high < INFINITY;
     } else {
         finish.mask = column_mask(patch->columns);
-        finish.low = _mm512_set1_epi8((char)(int)gemm->clamp.low);
-        finish.high = _mm512_set1_epi8((char)(int)gemm->clamp.high);
+        finish.limits = byte_limits_of(gemm->clamp);
         finish.clamps_floats =
             patch->block->row_scales || !converts_safely(finish.constants, size.panels);
     }
@@ -104,12 +88,11 @@ ALWAYS_INLINE void store_bytes(struct tile_size size, const struct gemm_patch *p
     UNROLL
     for (int first = 0; first < size.rows; first += together) {
         const int count = (int)min_i64(together, size.rows - first);
-        __m512i whole[MAX_VECTORS];
+        __m512 joined[MAX_VECTORS];
         UNROLL
         for (int i = 0; i < count * size.panels; i++)
-            whole[i] = _mm512_cvtps_epi32(t[first + i / size.panels][i % size.panels]);
-        __m512i bytes = pack_panels(whole, count * size.panels);
-        bytes = _mm512_min_epu8(_mm512_max_epu8(bytes, finish->low), finish->high);
+            joined[i] = t[first + i / size.panels][i % size.panels];
+        __m512i bytes = round_safe_panels(joined, count * size.panels, finish->limits);
         UNROLL
         for (int i = 0; i < count; i++) {
             if (__builtin_expect(first + i > 0 && first + i >= rows, false))

@@ -157,7 +157,8 @@ static void run(const struct gemm *gemm, const struct winograd_block *block, voi
 const struct winograd_kernels qrt_winograd_avx2 = {
     .name = "winograd_avx2",
     .strip_columns = CHANNEL_BLOCK,
-    .block_tiles = 3 * MAX_GROUP,
+    .cached_tiles = 3 * MAX_GROUP,
+    .streamed_tiles = 3 * MAX_GROUP,
     .macs_per_cycle = 24,
     .input_cycles = 120,
     .output_cycles = 180,

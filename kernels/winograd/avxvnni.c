@@ -19,7 +19,8 @@ static void run(const struct gemm *gemm, const struct winograd_block *block, voi
 const struct winograd_kernels qrt_winograd_avxvnni = {
     .name = "winograd_avxvnni",
     .strip_columns = CHANNEL_BLOCK,
-    .block_tiles = 3 * MAX_GROUP,
+    .cached_tiles = 3 * MAX_GROUP,
+    .streamed_tiles = 3 * MAX_GROUP,
     .macs_per_cycle = 28,
     .input_cycles = 120,
     .output_cycles = 180,

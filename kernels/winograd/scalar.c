@@ -63,7 +63,8 @@ static void run(const struct gemm *gemm, const struct winograd_block *block, voi
 const struct winograd_kernels qrt_winograd_scalar = {
     .name = "winograd_scalar",
     .strip_columns = CHANNEL_BLOCK,
-    .block_tiles = 18,
+    .cached_tiles = 18,
+    .streamed_tiles = 18,
     .macs_per_cycle = 2,
     .input_cycles = 600,
     .output_cycles = 3000,

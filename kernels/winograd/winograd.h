@@ -33,9 +33,10 @@ struct winograd_block {
 struct winograd_kernels {
     const char *name;
 
-    /* Columns are cut at multiples of the first, which is whole panels. Blocks gain nothing from
-     * more tiles than the second. */
-    int64_t strip_columns, block_tiles;
+    int64_t strip_columns; /* Columns are cut at multiples of this: whole panels. */
+
+    /* The best size of block where the weights stay in L2, and where each block fetches them. */
+    int64_t cached_tiles, streamed_tiles;
 
     /* For the cost model: the rate of the int16 products, and the cycles that a tile of 16 channels
      * takes to transform on the way in, and to transform and requantize on the way out. */

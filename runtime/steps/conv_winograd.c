@@ -44,8 +44,10 @@ static struct conv_cut whole_work(const struct step *step) {
  * read again for each block, so blocks are as large as that allows. */
 static int64_t block_tiles(const struct step *step) {
     const struct winograd_kernels *kernels = step->machine->kernels.winograd;
+    bool cached = winograd_weight_bytes(shape_of(step)) <= step->machine->l2_bytes / 2;
     int64_t tile_bytes = kernels->scratch_bytes(shape_of(step).depth, 1);
-    return min_i64(max_i64(step->machine->l2_bytes * 3 / 4 / tile_bytes, 1), kernels->block_tiles);
+    return min_i64(max_i64(step->machine->l2_bytes * 3 / 4 / tile_bytes, 1),
+                   cached ? kernels->cached_tiles : kernels->streamed_tiles);
 }
 
 static double largest_task_cycles(const struct step *step, struct conv_cut cut) {
