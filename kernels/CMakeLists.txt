@@ -1,9 +1,10 @@
 # A file's name says which ISA it is for: avx2.c, or avx2_PART.c. Only that file gets the ISA's flags.
-set(x86_paths avx2 avxvnni avx512 amx)
+set(x86_paths avx2 avxvnni avx512 vbmi amx)
 set(arm_paths neon dotprod)
 set(avx2_flags -mavx2 -mfma -mbmi2)
 set(avxvnni_flags ${avx2_flags} -mavxvnni)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
+set(vbmi_flags ${avx512_flags} -mavx512vbmi)
 set(amx_flags ${avx512_flags} -mamx-tile -mamx-int8)
 set(dotprod_flags -march=armv8.2-a+dotprod)
 

@@ -12,6 +12,7 @@ enum cpu_feature {
     CPU_AMX = 1 << 3,        /* Tiles and int8, with the operating system's permission. */
     CPU_NEON = 1 << 4,
     CPU_DOTPROD = 1 << 5,
+    CPU_VBMI = 1 << 6, /* AVX-512's byte permutes, which Cascade Lake lacks. */
 };
 
 /* A family is a folder of kernels/. Its header defines `struct NAME_kernels`, and each of its ISA

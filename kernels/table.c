@@ -84,9 +84,15 @@ const struct kernel_path qrt_kernel_paths[] = {
         .kernels.resize = &qrt_resize_avx512,
     },
     {
+        .name = "vbmi",
+        .isa = "avx512vnni",
+        .features = CPU_AVX2 | CPU_AVX512VNNI | CPU_VBMI,
+        .kernels.lookup = &qrt_lookup_vbmi,
+    },
+    {
         .name = "amx",
         .isa = "amx",
-        .features = CPU_AVX2 | CPU_AVX512VNNI | CPU_AMX,
+        .features = CPU_AVX2 | CPU_AVX512VNNI | CPU_VBMI | CPU_AMX,
         .kernels.gemm = &qrt_gemm_amx,
     },
 #elif defined(__aarch64__)

@@ -60,6 +60,9 @@ static unsigned detect(void) {
         !has_all(extended.ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL))
         return features;
     features |= CPU_AVX512VNNI;
+    if (!has_all(extended.ecx, bit_AVX512VBMI))
+        return features;
+    features |= CPU_VBMI;
     if (has_all(saved, SAVES_TILES) && has_tiles(extended) && qrt_system_permit_tiles())
         features |= CPU_AMX;
     return features;

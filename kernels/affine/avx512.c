@@ -1,5 +1,4 @@
-#include "kernels/lanes/avx512.h"
+#include "kernels/affine/avx512_channels.h"
+#include "kernels/affine/by_channel.h"
 
-#include "kernels/affine/body.h"
-
-const struct affine_kernels qrt_affine_avx512 = {.run = run_affine};
+const struct affine_kernels qrt_affine_avx512 = {.run = run_by_channel};

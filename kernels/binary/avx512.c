@@ -1,5 +1,4 @@
-#include "kernels/lanes/avx512.h"
+#include "kernels/affine/avx512_channels.h"
+#include "kernels/binary/by_channel.h"
 
-#include "kernels/binary/body.h"
-
-const struct binary_kernels qrt_binary_avx512 = {.run = run_binary};
+const struct binary_kernels qrt_binary_avx512 = {.run = run_by_channel};

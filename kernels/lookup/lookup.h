@@ -21,7 +21,7 @@ struct lookup_kernels {
 };
 
 extern const struct lookup_kernels qrt_lookup_scalar, qrt_lookup_avx2, qrt_lookup_avx512,
-    qrt_lookup_neon;
+    qrt_lookup_vbmi, qrt_lookup_neon;
 
 /* The portable kernel, on the columns from `first` on: what the others leave over. */
 void qrt_lookup_columns(const struct lookup_block *block, int64_t first);
