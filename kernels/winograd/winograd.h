@@ -38,6 +38,8 @@ struct winograd_kernels {
     /* The best size of block where the weights stay in L2, and where each block fetches them. */
     int64_t cached_tiles, streamed_tiles;
 
+    bool trims_edges; /* Whether a tile of n outputs along an axis multiplies only n + 2 points. */
+
     /* For the cost model: the rate of the int16 products, and the cycles that a tile of 16 channels
      * takes to transform on the way in, and to transform and requantize on the way out. */
     int macs_per_cycle, input_cycles, output_cycles;

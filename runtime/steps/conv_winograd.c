@@ -44,10 +44,21 @@ static struct conv_cut whole_work(const struct step *step) {
  * read again for each block, so blocks are as large as that allows. */
 static int64_t block_tiles(const struct step *step) {
     const struct winograd_kernels *kernels = step->machine->kernels.winograd;
-    bool cached = winograd_weight_bytes(shape_of(step)) <= step->machine->l2_bytes / 2;
+    bool cached = winograd_weight_bytes(shape_of(step)) <= step->machine->l2_bytes / 2 &&
+                  whole_work(step).row_units > kernels->streamed_tiles;
     int64_t tile_bytes = kernels->scratch_bytes(shape_of(step).depth, 1);
     return min_i64(max_i64(step->machine->l2_bytes * 3 / 4 / tile_bytes, 1),
                    cached ? kernels->cached_tiles : kernels->streamed_tiles);
+}
+
+/* The share of their 36 points that the tiles multiply. */
+static double point_share(const struct step *step) {
+    double share = 1;
+    for (int axis = 1; axis <= 2 && step->machine->kernels.winograd->trims_edges; axis++) {
+        int64_t size = step->outputs[0]->shape[axis], tiles = divide_up(size, WINOGRAD_TILE);
+        share *= (double)(size + tiles * (WINOGRAD_WINDOW - 1)) / (double)(tiles * WINOGRAD_SPAN);
+    }
+    return share;
 }
 
 static double largest_task_cycles(const struct step *step, struct conv_cut cut) {
@@ -63,7 +74,7 @@ static double largest_task_cycles(const struct step *step, struct conv_cut cut) 
     bool cached = winograd_weight_bytes(shape) <= machine->l3_bytes / L3_SHARE;
     double stream = (double)divide_up(tiles, block_tiles(step)) * weights * sizeof(int16_t) /
                     (cached ? machine->l3_rate : machine->memory_rate);
-    double products = (double)tiles * weights / kernels->macs_per_cycle;
+    double products = (double)tiles * point_share(step) * weights / kernels->macs_per_cycle;
     double transforms = (double)divide_up(shape.depth, CHANNEL_BLOCK) * kernels->input_cycles +
                         panels * kernels->output_cycles;
     double both = stream > products ? stream + products / 4 : products + stream / 4;

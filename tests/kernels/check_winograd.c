@@ -15,6 +15,7 @@ static bool verify(struct trial *trial, struct conv_case *conv, bool should_take
         gemm.macs_per_cycle[i] = 1;
     winograd.macs_per_cycle = 1000;
     winograd.input_cycles = winograd.output_cycles = 0;
+    trial->machine.l3_rate = trial->machine.memory_rate = 1000;
     kernels->gemm = &gemm;
     kernels->winograd = &winograd;
     bool same = conv_verify(trial, conv, true);
