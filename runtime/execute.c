@@ -40,6 +40,8 @@ static bool compute(qrt_context *context, size_t index, qrt_error *error) {
         return qrt_with_step(error, context->binding.plan, index);
     }
     int64_t start = observer->after_step ? qrt_system_now() : 0;
+    if (bound->kind->check_data && !bound->kind->check_data(&bound->step, error))
+        return qrt_with_step(error, context->binding.plan, index);
     qrt_team_run(context->team,
                  (struct team_job){bound->kind->run, &bound->step,
                                    (char *)context->memory.data + context->arena_bytes,

@@ -55,3 +55,25 @@ struct shape_text qrt_shape_text(int rank, const int64_t *dims) {
                                  axis ? "x" : "", dims[axis]);
     return shape;
 }
+
+int64_t qrt_load_integer(qrt_type type, const void *data, int64_t index) {
+    switch (type) {
+    case QRT_I64:
+        return ((const int64_t *)data)[index];
+    case QRT_I32:
+        return ((const int32_t *)data)[index];
+    case QRT_S8:
+        return ((const int8_t *)data)[index];
+    default:
+        return ((const uint8_t *)data)[index];
+    }
+}
+
+void qrt_store_integer(qrt_type type, void *data, int64_t index, int64_t value) {
+    if (type == QRT_I64)
+        ((int64_t *)data)[index] = value;
+    else if (type == QRT_I32)
+        ((int32_t *)data)[index] = (int32_t)value;
+    else
+        ((uint8_t *)data)[index] = type == QRT_BOOL ? value != 0 : (uint8_t)value;
+}

@@ -19,6 +19,10 @@ struct tensor {
 int64_t qrt_type_bytes(qrt_type type);
 const char *qrt_type_name(qrt_type type);
 
+/* One element of an array that is not f32. A store wraps, as a C cast does. */
+int64_t qrt_load_integer(qrt_type type, const void *data, int64_t index);
+void qrt_store_integer(qrt_type type, void *data, int64_t index, int64_t value);
+
 int64_t qrt_tensor_elements(const struct tensor *tensor);
 bool qrt_tensor_is_dense(const struct tensor *tensor);
 

@@ -120,7 +120,7 @@ bool qrt_view_place(struct binding *binding, uint32_t view, enum view_access acc
     if (access == VIEW_WRITE && span.end > 0 && may_overlap_itself(tensor))
         return qrt_fail(error, "with strides %s it overlaps itself",
                         qrt_shape_text(tensor->rank, tensor->strides).text);
-    if (tensor->constant && span.begin % PLAN_ALIGNMENT != 0)
+    if (tensor->constant && access == VIEW_READ && span.begin % PLAN_ALIGNMENT != 0)
         return qrt_fail(error, "a constant should start on a multiple of %d bytes, not at %" PRId64,
                         PLAN_ALIGNMENT, span.begin);
     if (tensor->constant)

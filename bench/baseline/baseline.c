@@ -7,6 +7,7 @@
 
 struct baseline {
     struct program program;
+    struct region *scratch;
     struct array *outputs;
     int64_t nanoseconds, untuned_nanoseconds;
 };
@@ -71,6 +72,7 @@ struct baseline *qrt_baseline_create(struct region *region, const struct graph *
                                 .reads_left = NEW(region, int, graph->value_count)};
     if (!program->dims)
         return NULL;
+    baseline->scratch = qrt_region_child(region);
     struct graph *fused = program->graph;
     qrt_fuse(fused, &(struct settings){.disabled[PASS_FUSE_CONVERTS] = true});
     for (int i = 0; i < fused->input_count; i++)
@@ -79,6 +81,13 @@ struct baseline *qrt_baseline_create(struct region *region, const struct graph *
             qrt_program_borrow(program, inputs[i].data, plain_layout(program, fused->inputs[i])));
 
     for (const struct node *node = fused->first; node; node = node->next) {
+        if (node->op->sets_symbol) {
+            qrt_error_set(error, QRT_FAILED,
+                          "the fp32 baseline needs fixed sizes, but the data decides '%s'; cut the "
+                          "graph before it with --outputs",
+                          node->name);
+            return NULL;
+        }
         bool taken_in = program->values[node->outputs[0]->id].buffer != NULL;
         if (!taken_in && !qrt_program_translate(program, node))
             add_plain_loop(program, node);
@@ -97,14 +106,18 @@ struct baseline *qrt_baseline_create(struct region *region, const struct graph *
     return baseline;
 }
 
-static void run_plain_loop(const struct evaluation *evaluation) {
+static bool run_plain_loop(const struct evaluation *evaluation, struct region *scratch,
+                           qrt_error *error) {
     struct clamp clamp = evaluation->node->epilogue.clamp;
-    evaluation->node->op->evaluate(evaluation);
+    qrt_region_clear(scratch);
+    if (!qrt_evaluate_node(evaluation, scratch, error))
+        return false;
     if (clamp.low == -INFINITY && clamp.high == INFINITY)
-        return;
+        return true;
     float *output = evaluation->outputs->data;
     for (int64_t i = 0, count = qrt_array_elements(evaluation->outputs); i < count; i++)
         output[i] = clamp_float(output[i], clamp);
+    return true;
 }
 
 const struct array *qrt_baseline_run(struct baseline *baseline, qrt_error *error) {
@@ -122,7 +135,8 @@ const struct array *qrt_baseline_run(struct baseline *baseline, qrt_error *error
             continue;
         }
         int64_t loop_start = qrt_system_now();
-        run_plain_loop(&call->evaluation);
+        if (!run_plain_loop(&call->evaluation, baseline->scratch, error))
+            return NULL;
         baseline->untuned_nanoseconds += qrt_system_now() - loop_start;
     }
     baseline->nanoseconds += qrt_system_now() - start;

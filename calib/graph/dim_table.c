@@ -41,6 +41,9 @@ static dim_id intern(struct dim_table *table, struct dim_entry entry) {
     if (!*slot) {
         table->bounds = qrt_grow(table->region, table->bounds, table->count, sizeof *table->bounds);
         table->bounds[table->count] = find_bounds(table, &entry);
+        table->measured = qrt_grow(table->region, table->measured, table->count, sizeof(bool));
+        table->measured[table->count] =
+            entry.op > DIM_SYMBOL && (table->measured[entry.left] || table->measured[entry.right]);
         APPEND(table->region, table->entries, table->count, entry);
         *slot = table->count;
     }
@@ -59,8 +62,10 @@ struct dim_table *qrt_dim_table_clone(struct region *region, const struct dim_ta
     struct dim_table *clone = qrt_dim_table_create(region);
     for (uint32_t i = 0; i < table->symbol_count; i++)
         APPEND(region, clone->symbols, clone->symbol_count, table->symbols[i]);
-    for (dim_id id = 0; id < table->count; id++)
+    for (dim_id id = 0; id < table->count; id++) {
         intern(clone, table->entries[id]);
+        clone->measured[id] = table->measured[id];
+    }
     return clone;
 }
 
@@ -77,6 +82,22 @@ dim_id qrt_dim_symbol(struct dim_table *table, struct symbol symbol) {
         APPEND(table->region, table->symbols, table->symbol_count, symbol);
     }
     return intern(table, (struct dim_entry){.op = DIM_SYMBOL, .symbol = index});
+}
+
+dim_id qrt_dim_measured_symbol(struct dim_table *table, struct symbol symbol) {
+    APPEND(table->region, table->symbols, table->symbol_count, symbol);
+    dim_id id =
+        intern(table, (struct dim_entry){.op = DIM_SYMBOL, .symbol = table->symbol_count - 1});
+    table->measured[id] = true;
+    return id;
+}
+
+bool qrt_dim_is_measured(const struct dim_table *table, dim_id id) {
+    return table->measured[id];
+}
+
+bool qrt_dims_may_match(const struct dim_table *table, dim_id a, dim_id b) {
+    return a == b || !qrt_dim_is_constant(table, a) || !qrt_dim_is_constant(table, b);
 }
 
 bool qrt_dim_is_constant(const struct dim_table *table, dim_id id) {
@@ -207,6 +228,10 @@ dim_id qrt_dim_max(struct dim_table *table, dim_id left, dim_id right) {
     return never_above(table, right, left) ? left : combine(table, DIM_MAX, left, right);
 }
 
+dim_id qrt_dim_clamp(struct dim_table *table, dim_id dim, dim_id low, dim_id high) {
+    return qrt_dim_min(table, qrt_dim_max(table, dim, low), high);
+}
+
 dim_id qrt_dim_product(struct dim_table *table, const dim_id *dims, int count) {
     dim_id product = DIM_ONE;
     for (int i = 0; i < count; i++)
@@ -214,8 +239,8 @@ dim_id qrt_dim_product(struct dim_table *table, const dim_id *dims, int count) {
     return product;
 }
 
-const int64_t *qrt_dim_values(struct region *region, const struct dim_table *table,
-                              const int64_t *symbols) {
+int64_t *qrt_dim_values(struct region *region, const struct dim_table *table,
+                        const int64_t *symbols) {
     int64_t *smallest = NEW(region, int64_t, table->symbol_count);
     for (uint32_t i = 0; i < table->symbol_count; i++)
         smallest[i] = table->symbols[i].min;
@@ -223,6 +248,19 @@ const int64_t *qrt_dim_values(struct region *region, const struct dim_table *tab
     bool valid =
         qrt_dims_evaluate(table->entries, table->count, symbols ? symbols : smallest, values);
     return valid ? values : NULL;
+}
+
+bool qrt_dim_set_measured(const struct dim_table *table, uint32_t symbol, int64_t value,
+                          int64_t *values) {
+    for (dim_id id = 0; id < table->count; id++) {
+        const struct dim_entry *entry = &table->entries[id];
+        if (entry->op == DIM_SYMBOL && entry->symbol == symbol)
+            values[id] = value;
+        else if (table->measured[id] && entry->op != DIM_SYMBOL &&
+                 !qrt_dim_apply(entry->op, values[entry->left], values[entry->right], &values[id]))
+            return false;
+    }
+    return true;
 }
 
 static const char *entry_text(const struct dim_table *table, dim_id id, int depth) {

@@ -127,6 +127,13 @@ void qrt_node_append_input(struct graph *graph, struct node *node, struct value 
     APPEND(graph->region, node->inputs, node->input_count, value);
 }
 
+void qrt_node_drop_inputs(struct node *node) {
+    for (int i = 0; i < node->input_count; i++)
+        remove_use(node->inputs[i], (struct use){node, i});
+    node->inputs = NULL;
+    node->input_count = 0;
+}
+
 void qrt_graph_replace(struct graph *graph, struct value *old, struct value *replacement) {
     if (old == replacement)
         return;
@@ -164,7 +171,7 @@ void qrt_graph_move(struct graph *graph, struct node *node, struct node *place) 
 
 void qrt_graph_prune(struct graph *graph) {
     for (struct node *node = graph->last; node; node = node->previous)
-        if (!is_used(node))
+        if (!is_used(node) && !node->op->sets_symbol)
             qrt_graph_remove(graph, node);
 }
 

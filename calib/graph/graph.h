@@ -127,6 +127,7 @@ struct value *qrt_graph_add(struct graph *graph, const struct op *op, const char
 /* As in a struct use, a NULL node stands for the graph's outputs. */
 void qrt_node_set_input(struct graph *graph, struct node *node, int index, struct value *value);
 void qrt_node_append_input(struct graph *graph, struct node *node, struct value *value);
+void qrt_node_drop_inputs(struct node *node);
 
 /* Makes every user of `old`, except the producer of `replacement`, use `replacement`. */
 void qrt_graph_replace(struct graph *graph, struct value *old, struct value *replacement);
@@ -156,6 +157,9 @@ struct array qrt_value_array(const struct graph *graph, const struct value *valu
 
 struct shape qrt_constant_shape(struct graph *graph, const qrt_shape *shape);
 bool qrt_shapes_equal(const struct shape *a, const struct shape *b);
+
+/* Whether the data decides any of its sizes. */
+bool qrt_shape_is_measured(const struct graph *graph, const struct shape *shape);
 
 /* Refuses sizes that are negative, or too large to compute with. */
 bool qrt_shape_check(const struct graph *graph, const struct shape *shape, qrt_error *error);

@@ -36,6 +36,13 @@ bool qrt_shapes_equal(const struct shape *a, const struct shape *b) {
     return a->rank == b->rank && memcmp(a->dims, b->dims, (size_t)a->rank * sizeof *a->dims) == 0;
 }
 
+bool qrt_shape_is_measured(const struct graph *graph, const struct shape *shape) {
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (qrt_dim_is_measured(graph->dims, shape->dims[axis]))
+            return true;
+    return false;
+}
+
 bool qrt_shape_check(const struct graph *graph, const struct shape *shape, qrt_error *error) {
     double elements = 1;
     for (int axis = 0; axis < shape->rank; axis++) {

@@ -175,8 +175,8 @@ static bool bind(struct engine *engine, const struct array *inputs, qrt_error *e
 
 /* Running. */
 
-static void run_node(const struct engine *engine, const struct array *arrays,
-                     const struct node *node) {
+static bool run_node(const struct engine *engine, const struct array *arrays,
+                     const struct node *node, qrt_error *error) {
     struct array *inputs = engine->operands, *outputs = inputs + node->input_count;
     for (int i = 0; i < node->input_count; i++)
         inputs[i] = arrays[node->inputs[i]->id];
@@ -185,8 +185,8 @@ static void run_node(const struct engine *engine, const struct array *arrays,
     const struct layer *layer = engine->layers[node->outputs[0]->id];
     if (layer)
         qrt_layer_run(layer, inputs[WEIGHTED_INPUT].data, outputs[0].data);
-    else
-        node->op->evaluate(&(struct evaluation){node, inputs, outputs, engine->dims});
+    return layer || qrt_evaluate_node(&(struct evaluation){node, inputs, outputs, engine->dims},
+                                      engine->scratch, error);
 }
 
 static void show(const struct observer *observer, const struct frame *frame,
@@ -199,7 +199,8 @@ static const struct array *run_from(const struct engine *engine, const struct fr
                                     const struct node *first, const struct observer *observer,
                                     qrt_error *error) {
     for (const struct node *node = first; node; node = node->next) {
-        run_node(engine, frame->arrays, node);
+        if (!run_node(engine, frame->arrays, node, error))
+            return NULL;
         for (int i = 0; i < node->output_count; i++)
             show(observer, frame, node->outputs[i]);
     }

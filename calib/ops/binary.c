@@ -5,22 +5,9 @@
 static bool infer(struct graph *graph, struct node *node, qrt_error *error) {
     if (!qrt_infer_inputs(graph, node, 2, -1, error) || !qrt_infer_real(node->inputs[1], error))
         return false;
-    const struct shape *left = &node->inputs[0]->shape;
-    const struct shape *right = &node->inputs[1]->shape;
-    struct shape shape = *left;
-    bool fits = left->rank == right->rank;
-    for (int axis = 0; fits && axis < shape.rank; axis++) {
-        dim_id a = left->dims[axis];
-        dim_id b = right->dims[axis];
-        /* Sizes that vary may be equal without being one expression. Binding checks those. */
-        fits = a == b || a == DIM_ONE || b == DIM_ONE || !qrt_dim_is_constant(graph->dims, a) ||
-               !qrt_dim_is_constant(graph->dims, b);
-        shape.dims[axis] = a == DIM_ONE ? b : a;
-    }
-    if (!fits)
-        return qrt_fail(error, "%s and %s do not broadcast together", qrt_shape_name(graph, left),
-                        qrt_shape_name(graph, right));
-    return qrt_infer_output(node, &shape);
+    struct shape shape = node->inputs[0]->shape;
+    return qrt_infer_broadcast(graph, &shape, &node->inputs[1]->shape, error) &&
+           qrt_infer_output(node, &shape);
 }
 
 static bool accepts(const struct node *node, const int64_t *dims) {

@@ -1,5 +1,12 @@
 #include "calib/ops/build.h"
 
+#include "calib/ops/arithmetic.h"
+#include "calib/ops/sizes.h"
+
+#include <inttypes.h>
+
+enum { MAX_FOLDED_ELEMENTS = 1 << 28 };
+
 const struct permutation qrt_to_channels_last = {{0, 2, 3, 1}};
 const struct permutation qrt_to_channels_first = {{0, 3, 1, 2}};
 
@@ -11,8 +18,10 @@ static bool all_constant(const struct graph *graph, const dim_id *dims, int coun
 }
 
 static bool is_known_now(const struct graph *graph, const struct node *node) {
+    if (node->op == &qrt_op_sizes || node->op->sets_symbol)
+        return false;
     for (int i = 0; i < node->input_count; i++)
-        if (!node->inputs[i]->data || node->inputs[i]->quantization)
+        if (!qrt_is_known(node->inputs[i]) || node->inputs[i]->quantization)
             return false;
     const struct value *output = node->outputs[0];
     if (output->quantization || !all_constant(graph, output->shape.dims, output->shape.rank))
@@ -21,23 +30,32 @@ static bool is_known_now(const struct graph *graph, const struct node *node) {
     return node->op != &qrt_op_slice || all_constant(graph, slice->start, output->shape.rank);
 }
 
-/* NULL if the dimension table cannot be evaluated. */
+static bool reads_formulas(const struct node *node) {
+    for (int i = 0; i < node->input_count; i++)
+        if (!node->inputs[i]->data)
+            return true;
+    return false;
+}
+
+/* NULL if the output is too large, or if evaluating fails: then so will the plan, and say why. */
 static const void *evaluate_now(struct graph *graph, const struct node *node) {
     if (node->op == &qrt_op_reshape || (node->op == &qrt_op_transpose &&
                                         qrt_keeps_order(&node->inputs[0]->shape, node->attributes)))
         return node->inputs[0]->data;
+    struct array output = qrt_value_array(graph, node->outputs[0]);
+    if (qrt_array_elements(&output) > MAX_FOLDED_ELEMENTS)
+        return NULL;
     struct region *scratch = qrt_region_child(graph->region);
     const int64_t *dims = qrt_dim_values(scratch, graph->dims, NULL);
-    struct array output = {0};
     if (dims) {
         struct array *inputs = NEW(scratch, struct array, node->input_count);
         for (int i = 0; i < node->input_count; i++)
             inputs[i] = qrt_value_array(graph, node->inputs[i]);
-        const struct value *result = node->outputs[0];
-        output =
-            qrt_array_create(graph->region, result->type, qrt_shape_evaluate(&result->shape, dims));
-        node->op->evaluate(
-            &(struct evaluation){.node = node, .inputs = inputs, .outputs = &output, .dims = dims});
+        output = qrt_array_create(graph->region, output.type, output.shape);
+        struct evaluation evaluation = {
+            .node = node, .inputs = inputs, .outputs = &output, .dims = dims};
+        if (!qrt_evaluate_node(&evaluation, scratch, NULL))
+            output.data = NULL;
     }
     qrt_region_clear(scratch);
     return output.data;
@@ -47,7 +65,17 @@ bool qrt_fold(struct graph *graph, struct node *node) {
     if (node->output_count != 1 || !is_known_now(graph, node))
         return false;
     struct value *output = node->outputs[0];
-    output->data = evaluate_now(graph, node);
+    struct formulas formulas;
+    if (!reads_formulas(node)) {
+        output->data = evaluate_now(graph, node);
+    } else if (qrt_fold_formulas(graph, node, &formulas)) {
+        qrt_node_drop_inputs(node);
+        node->op = &qrt_op_sizes;
+        node->attributes = qrt_duplicate(graph->region, &formulas, sizeof formulas);
+        output->data = qrt_settle_formulas(graph, &formulas);
+        if (!output->data)
+            return true;
+    }
     if (!output->data)
         return false;
     if (node->op->rule == RULE_KEEPS)
@@ -64,6 +92,25 @@ struct value *qrt_build(struct graph *graph, const struct op *op, const char *na
     if (output)
         qrt_fold(graph, output->producer);
     return output;
+}
+
+bool qrt_check_rank(struct graph *graph, int64_t rank) {
+    return rank <= QRT_MAX_RANK ||
+           qrt_fail(graph->error, "it needs %" PRId64 " dimensions, and the limit is %d", rank,
+                    QRT_MAX_RANK);
+}
+
+bool qrt_check_constant(struct graph *graph, const struct value *value, const char *role) {
+    if (!value->data && qrt_is_known(value))
+        return qrt_fail(
+            graph->error,
+            "its %s, '%s', depends on a dynamic size, which is not supported there; fix "
+            "the model's input sizes with --shape",
+            role, value->name);
+    return value->data ||
+           qrt_fail(graph->error,
+                    "its %s, '%s', must be stored in the model, not computed at run time", role,
+                    value->name);
 }
 
 const char *qrt_part_name(const struct graph *graph, const char *name, const char *part) {
@@ -101,6 +148,8 @@ struct value *qrt_build_binary(struct graph *graph, const char *name, enum binar
                                struct value *left, struct value *right) {
     if (!left || !right)
         return NULL;
+    if (left->type != QRT_F32 && !left->quantization && function != BINARY_PRELU)
+        return qrt_build_compute(graph, name, qrt_compute_of(function), INPUTS(left, right));
     left = qrt_build_rank(graph, left, right->shape.rank);
     right = qrt_build_rank(graph, right, left->shape.rank);
     return qrt_build(graph, &qrt_op_binary, name, &(struct binary_attributes){function},

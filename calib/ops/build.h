@@ -6,12 +6,20 @@
 #include "calib/ops/ops.h"
 
 /* Turns the output of a node whose inputs are constants into a constant, and removes the node.
- * False if the node has to wait for run time. */
+ * With formulas among its inputs, the node may become a `sizes` node instead: see sizes.h. False if
+ * it has to wait for run time. */
 bool qrt_fold(struct graph *graph, struct node *node);
 
 /* qrt_graph_add, then qrt_fold. */
 struct value *qrt_build(struct graph *graph, const struct op *op, const char *name,
                         const void *attributes, struct value *const *inputs, int input_count);
+
+/* For builders: `return REFUSE_BUILD(graph, ...)`. */
+#define REFUSE_BUILD(graph, ...) (qrt_error_set((graph)->error, QRT_FAILED, __VA_ARGS__), NULL)
+
+/* These set the graph's error. `role` is what the value is to the node in hand. */
+bool qrt_check_rank(struct graph *graph, int64_t rank);
+bool qrt_check_constant(struct graph *graph, const struct value *value, const char *role);
 
 /* "name/part", for the other nodes of a layer. */
 const char *qrt_part_name(const struct graph *graph, const char *name, const char *part);
@@ -25,7 +33,7 @@ struct value *qrt_build_reshape(struct graph *graph, const char *name, struct va
 /* Puts axes of size 1 in front, up to `rank`. */
 struct value *qrt_build_rank(struct graph *graph, struct value *x, int rank);
 
-/* Broadcasts ranks as NumPy does. */
+/* Broadcasts ranks as NumPy does, and takes integers too. */
 struct value *qrt_build_binary(struct graph *graph, const char *name, enum binary_function function,
                                struct value *left, struct value *right);
 

@@ -48,6 +48,19 @@ bool qrt_infer_axis(const struct value *value, int axis, qrt_error *error) {
     return true;
 }
 
+bool qrt_infer_broadcast(const struct graph *graph, struct shape *shape, const struct shape *other,
+                         qrt_error *error) {
+    const struct shape first = *shape;
+    bool fits = first.rank == other->rank;
+    for (int axis = 0; fits && axis < first.rank; axis++) {
+        dim_id a = first.dims[axis], b = other->dims[axis];
+        fits = a == DIM_ONE || b == DIM_ONE || qrt_dims_may_match(graph->dims, a, b);
+        shape->dims[axis] = a == DIM_ONE ? b : a;
+    }
+    return fits || qrt_fail(error, "%s and %s do not broadcast together",
+                            qrt_shape_name(graph, &first), qrt_shape_name(graph, other));
+}
+
 bool qrt_infer_output(struct node *node, const struct shape *shape) {
     node->outputs[0]->type = node->inputs[0]->type;
     node->outputs[0]->shape = *shape;
@@ -161,6 +174,16 @@ void qrt_permute_items(void *items, size_t size, const struct permutation *order
     for (int axis = 0; axis < rank; axis++)
         memcpy((char *)items + (size_t)order->axes[axis] * size, (char *)old + (size_t)axis * size,
                size);
+}
+
+bool qrt_evaluate_node(const struct evaluation *evaluation, struct region *scratch,
+                       qrt_error *error) {
+    const struct node *node = evaluation->node;
+    if (node->op->attempt)
+        return node->op->attempt(evaluation, scratch, error) ||
+               qrt_with_context(error, "node '%s'", node->name);
+    node->op->evaluate(evaluation);
+    return true;
 }
 
 int64_t qrt_node_macs(const struct graph *graph, const struct node *node, const int64_t *dims) {

@@ -20,6 +20,10 @@ bool qrt_infer_weights(const struct graph *graph, const struct node *node, int r
 
 bool qrt_infer_axis(const struct value *value, int axis, qrt_error *error);
 
+/* Stretches the axes of size 1 in `shape` to those of `other`, which has the same rank. */
+bool qrt_infer_broadcast(const struct graph *graph, struct shape *shape, const struct shape *other,
+                         qrt_error *error);
+
 /* Gives the output the first input's type, and `shape`. Returns true. */
 bool qrt_infer_output(struct node *node, const struct shape *shape);
 

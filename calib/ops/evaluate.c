@@ -1,6 +1,6 @@
 #include "calib/ops/evaluate.h"
 
-#include "calib/ops/op.h"
+#include "calib/ops/ops.h"
 #include "runtime/tensor.h"
 
 #include <inttypes.h>
@@ -48,6 +48,43 @@ static bool refuse_sizes(const struct graph *graph, const struct node *node, con
         node->op->name, node->name, qrt_shape_text((int)output.rank, output.dims).text, inputs);
 }
 
+static bool check_node(const struct graph *graph, const struct node *node, const int64_t *dims,
+                       qrt_error *error) {
+    qrt_shape shape = qrt_shape_evaluate(&node->outputs[0]->shape, dims);
+    for (size_t axis = 0; axis < shape.rank; axis++)
+        if (shape.dims[axis] < 0)
+            return qrt_fail(error, "the inputs are too small for node '%s', which would be %s",
+                            node->name, qrt_shape_text((int)shape.rank, shape.dims).text);
+    return !node->op->accepts || node->op->accepts(node, dims) ||
+           refuse_sizes(graph, node, dims, error);
+}
+
+bool qrt_node_is_measured(const struct graph *graph, const struct node *node) {
+    for (int i = 0; i < node->input_count; i++)
+        if (qrt_shape_is_measured(graph, &node->inputs[i]->shape))
+            return true;
+    return qrt_shape_is_measured(graph, &node->outputs[0]->shape);
+}
+
+bool qrt_check_measured(const struct graph *graph, const struct node *node, const int64_t *dims,
+                        qrt_error *error) {
+    return !qrt_node_is_measured(graph, node) || check_node(graph, node, dims, error);
+}
+
+bool qrt_apply_measure(const struct graph *graph, const struct node *node,
+                       const struct array *output, int64_t *dims, qrt_error *error) {
+    if (!node->op->sets_symbol)
+        return true;
+    uint32_t index = ((const struct set_symbol_params *)node->attributes)->symbol;
+    const struct symbol *symbol = &graph->dims->symbols[index];
+    int64_t value = *(const int64_t *)output->data;
+    if (value < symbol->min || value > symbol->max)
+        return qrt_fail(error, "'%s' should be in %" PRId64 "..%" PRId64 ", but is %" PRId64,
+                        symbol->name, symbol->min, symbol->max, value);
+    return qrt_dim_set_measured(graph->dims, index, value, dims) ||
+           qrt_fail(error, "the model's sizes overflow when '%s' is %" PRId64, symbol->name, value);
+}
+
 static bool check_sizes(const struct graph *graph, const struct array *inputs, const int64_t *dims,
                         qrt_error *error) {
     if (!dims)
@@ -57,27 +94,25 @@ static bool check_sizes(const struct graph *graph, const struct array *inputs, c
         if (memcmp(expected.dims, inputs[i].shape.dims, expected.rank * sizeof(int64_t)) != 0)
             return refuse_input(graph, graph->inputs[i], &inputs[i], error);
     }
-    for (const struct node *node = graph->first; node; node = node->next) {
-        qrt_shape shape = qrt_shape_evaluate(&node->outputs[0]->shape, dims);
-        for (size_t axis = 0; axis < shape.rank; axis++)
-            if (shape.dims[axis] < 0)
-                return qrt_fail(error, "the inputs are too small for node '%s', which would be %s",
-                                node->name, qrt_shape_text((int)shape.rank, shape.dims).text);
-        if (node->op->accepts && !node->op->accepts(node, dims))
-            return refuse_sizes(graph, node, dims, error);
-    }
+    for (const struct node *node = graph->first; node; node = node->next)
+        if (!check_node(graph, node, dims, error))
+            return false;
     return true;
 }
 
-const int64_t *qrt_graph_bind(struct region *region, const struct graph *graph,
-                              const struct array *inputs, qrt_error *error) {
+int64_t *qrt_graph_bind(struct region *region, const struct graph *graph,
+                        const struct array *inputs, qrt_error *error) {
     int64_t *symbols = NEW(region, int64_t, graph->dims->symbol_count);
-    for (uint32_t i = 0; i < graph->dims->symbol_count; i++)
-        symbols[i] = graph->dims->symbols[i].min;
+    for (dim_id id = 0; id < graph->dims->count; id++)
+        if (graph->dims->entries[id].op == DIM_SYMBOL) {
+            struct dim_range bounds = qrt_dim_bounds(graph->dims, id);
+            symbols[graph->dims->entries[id].symbol] =
+                qrt_dim_is_measured(graph->dims, id) ? bounds.max : bounds.min;
+        }
     for (int i = 0; i < graph->input_count; i++)
         if (!read_symbols(graph, graph->inputs[i], &inputs[i], symbols, error))
             return NULL;
-    const int64_t *dims = qrt_dim_values(region, graph->dims, symbols);
+    int64_t *dims = qrt_dim_values(region, graph->dims, symbols);
     return check_sizes(graph, inputs, dims, error) ? dims : NULL;
 }
 
@@ -88,7 +123,7 @@ static struct array array_of(const struct graph *graph, const struct array *arra
 
 const struct array *qrt_graph_evaluate(struct region *region, const struct graph *graph,
                                        const struct array *inputs, qrt_error *error) {
-    const int64_t *dims = qrt_graph_bind(region, graph, inputs, error);
+    int64_t *dims = qrt_graph_bind(region, graph, inputs, error);
     if (!dims)
         return NULL;
     struct array *arrays = NEW(region, struct array, graph->value_count);
@@ -96,6 +131,8 @@ const struct array *qrt_graph_evaluate(struct region *region, const struct graph
         arrays[graph->inputs[i]->id] = inputs[i];
 
     for (const struct node *node = graph->first; node; node = node->next) {
+        if (!qrt_check_measured(graph, node, dims, error))
+            return NULL;
         struct array *operands = NEW(region, struct array, node->input_count + node->output_count);
         struct array *results = operands + node->input_count;
         for (int i = 0; i < node->input_count; i++)
@@ -106,7 +143,10 @@ const struct array *qrt_graph_evaluate(struct region *region, const struct graph
                 qrt_array_create(region, output->type, qrt_shape_evaluate(&output->shape, dims));
             arrays[output->id] = results[i];
         }
-        node->op->evaluate(&(struct evaluation){node, operands, results, dims});
+        if (!qrt_evaluate_node(&(struct evaluation){node, operands, results, dims}, region,
+                               error) ||
+            !qrt_apply_measure(graph, node, results, dims, error))
+            return NULL;
     }
 
     struct array *outputs = NEW(region, struct array, graph->output_count);

@@ -69,6 +69,12 @@ struct op {
 
     /* All below is optional. */
 
+    /* In place of `evaluate`, for an op that needs memory or can refuse its data. */
+    bool (*attempt)(const struct evaluation *evaluation, struct region *scratch, qrt_error *error);
+
+    /* Its attributes are a struct set_symbol_params. It is kept even if its output has no use. */
+    bool sets_symbol;
+
     /* Where `infer` cannot tell for all sizes that the shapes fit: whether they do for these. */
     bool (*accepts)(const struct node *node, const int64_t *dims);
 
@@ -94,6 +100,10 @@ struct op {
     /* Before lowering: asks for a border, or for inputs to be written in place. */
     void (*place)(struct lowering *lowering, const struct node *node);
 };
+
+/* Calls the op's `evaluate` or `attempt`. An error names the node. */
+bool qrt_evaluate_node(const struct evaluation *evaluation, struct region *scratch,
+                       qrt_error *error);
 
 /* A weighted node's multiply-adds, given the dimension table's values; 0 for other nodes. */
 int64_t qrt_node_macs(const struct graph *graph, const struct node *node, const int64_t *dims);

@@ -24,6 +24,18 @@
     X(fake_quantize)                                                                               \
     X(quantize)                                                                                    \
     X(dequantize)                                                                                  \
+    X(compute)                                                                                     \
+    X(math)                                                                                        \
+    X(scan)                                                                                        \
+    X(gather)                                                                                      \
+    X(scatter)                                                                                     \
+    X(top)                                                                                         \
+    X(find)                                                                                        \
+    X(suppress)                                                                                    \
+    X(sizes)                                                                                       \
+    X(count)                                                                                       \
+    X(measure)                                                                                     \
+    X(expand)                                                                                      \
     X(convert)                                                                                     \
     X(reshape)                                                                                     \
     X(transpose)                                                                                   \
@@ -135,6 +147,33 @@ struct slice_attributes {
 struct pad_attributes {
     dim_id before[QRT_MAX_RANK], after[QRT_MAX_RANK];
     float value;
+};
+
+/* expand(x) takes a struct shape, to which it stretches the axes of size 1. */
+
+/* The general ops, which are built through arithmetic.h, indexing.h and sizes.h. Their operands are
+ * their steps' (params.h), but for axes of size 1 where those broadcast.
+ *
+ *   math(x)                        struct compute_params: a function of one f32.
+ *   scan(x)                        struct scan_params
+ *   gather(table, indices)
+ *   scatter(list, indices, table)  struct scatter_params
+ *   find(x)
+ *   suppress(boxes, scores, ...)   a dim_id, the limit.
+ *   sizes()                        struct formulas
+ *   count()                        a dim_id, the length.
+ *   measure(count)                 struct set_symbol_params */
+
+/* compute(a, ...) */
+struct compute_attributes {
+    struct compute_params params;
+    qrt_type type; /* Of the output. */
+};
+
+/* top(x) */
+struct top_attributes {
+    struct top_params order;
+    dim_id count;
 };
 
 #endif

@@ -58,9 +58,11 @@ static float real_value(const struct node *node, float x) {
 bool qrt_fits_table(const struct node *node) {
     const struct affine_attributes *affine = node->attributes;
     bool scalar_op = node->op->scalar || (node->op == &qrt_op_affine && affine->count == 1);
+    if (!scalar_op)
+        return false;
     const struct quantization *input = node->inputs[0]->quantization;
     const struct quantization *output = node->outputs[0]->quantization;
-    return scalar_op && input && output && input->count == 1 && output->count == 1;
+    return input && output && input->count == 1 && output->count == 1;
 }
 
 struct lookup_attributes qrt_chain_table(const struct node *first, const struct node *last) {

@@ -1,4 +1,4 @@
-/* The ops whose output is another view of their input: reshape, transpose and slice. */
+/* The ops whose output is another view of their input: reshape, transpose, slice and expand. */
 #include "calib/ops/common.h"
 #include "calib/pack/lowering.h"
 
@@ -188,5 +188,35 @@ const struct op qrt_op_slice = {
     .lower = lower_slice,
     .accepts = accepts_slice,
     .permute = permute_slice,
+    .takes_channel_scales = keeps_channel_count,
+};
+
+static bool infer_expand(struct graph *graph, struct node *node, qrt_error *error) {
+    (void)graph, (void)error;
+    return qrt_infer_output(node, node->attributes);
+}
+
+static void evaluate_expand(const struct evaluation *evaluation) {
+    const struct tensor output = qrt_array_tensor(evaluation->outputs);
+    struct tensor source = qrt_array_tensor(evaluation->inputs);
+    for (int axis = 0; axis < source.rank; axis++)
+        source.strides[axis] *= source.shape[axis] != 1;
+    qrt_tensor_copy(&output, &source);
+}
+
+static bool lower_expand(struct lowering *lowering, const struct node *node, qrt_error *error) {
+    (void)error;
+    qrt_alias(lowering, node->outputs[0],
+              qrt_view_broadcast(qrt_read(lowering, node->inputs[0]), node->attributes));
+    return true;
+}
+
+const struct op qrt_op_expand = {
+    .name = "expand",
+    .attributes_bytes = sizeof(struct shape),
+    .rule = RULE_KEEPS,
+    .infer = infer_expand,
+    .evaluate = evaluate_expand,
+    .lower = lower_expand,
     .takes_channel_scales = keeps_channel_count,
 };

@@ -42,7 +42,8 @@ void qrt_wish_border(struct lowering *lowering, const struct value *image,
 void qrt_wish_inside(struct lowering *lowering, const struct value *part, const struct value *whole,
                      const dim_id *origin) {
     struct home *home = home_of(lowering, part);
-    if (!lowering->in_place || home->whole)
+    /* The part may be written before the whole's size is known. */
+    if (!lowering->in_place || home->whole || qrt_shape_is_measured(lowering->graph, &whole->shape))
         return;
     home->whole = whole;
     memcpy(home->origin, origin, (size_t)part->shape.rank * sizeof *origin);

@@ -9,7 +9,7 @@
 typedef uint32_t buffer_id;
 
 /* A strided window on a buffer, in elements. A view whose type is 0 is an absent operand.
- * A view of a constant starts on a multiple of 64 bytes. A step that does not read exactly needs
+ * A step that does not read exactly needs its constants to start on a multiple of 64 bytes, and
  * READ_SLACK after its inputs, which the plan's inputs and outputs do not have. */
 struct view {
     qrt_type type;

@@ -91,9 +91,9 @@ static void write_summary(struct page *page, const char *model, const struct rep
 /* Layers. */
 
 static bool is_float(const struct layer_trace *layer) {
-    return layer->finding
-               ? layer->finding->precision != PRECISION_INT8
-               : !layer->node->inputs[0]->quantization && !layer->node->outputs[0]->quantization;
+    return layer->finding ? layer->finding->precision != PRECISION_INT8
+                          : !(layer->node->input_count && layer->node->inputs[0]->quantization) &&
+                                !layer->node->outputs[0]->quantization;
 }
 
 static const char *precision_of(const struct page *page, const struct layer_trace *layer) {

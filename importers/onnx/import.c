@@ -53,7 +53,7 @@ static const struct onnx_model *parse(struct region *region, const char *path, s
 
 /* What a tensor name stands for. An initializer is read when it is first used. */
 struct binding {
-    struct operand operand;
+    struct value *value;
     const onnx_tensor *initializer;
     const onnx_node *producer;
 };
@@ -72,21 +72,21 @@ static void define(const struct importer *importer, const char *name, struct bin
                      qrt_duplicate(importer->graph->region, &binding, sizeof binding));
 }
 
-static bool look_up(const struct importer *importer, const char *name, struct operand *operand) {
+static bool look_up(const struct importer *importer, const char *name, struct value **value) {
     qrt_error *error = importer->graph->error;
     struct binding *binding = qrt_name_map_get(importer->bindings, name);
     if (!binding)
         return qrt_fail(error, "the model is damaged: nothing defines tensor '%s'", name);
-    if (!binding->operand.value && binding->producer)
+    if (!binding->value && binding->producer)
         return qrt_fail(error, "tensor '%s' is an optional output of %s that is not supported",
                         name, binding->producer->op);
-    if (!binding->operand.value) {
+    if (!binding->value) {
         struct array array;
         if (!qrt_onnx_read_tensor(&importer->store, binding->initializer, &array, error))
             return qrt_with_context(error, "tensor '%s'", name);
-        binding->operand.value = qrt_graph_constant(importer->graph, name, array);
+        binding->value = qrt_graph_constant(importer->graph, name, array);
     }
-    *operand = binding->operand;
+    *value = binding->value;
     return true;
 }
 
@@ -138,15 +138,10 @@ static bool choose_outputs(struct importer *importer) {
 static bool add_outputs(const struct importer *importer) {
     for (size_t i = 0; i < importer->schedule.output_count; i++) {
         const char *name = importer->schedule.outputs[i];
-        struct operand operand;
-        if (!look_up(importer, name, &operand))
+        struct value *value = NULL;
+        if (!look_up(importer, name, &value))
             return false;
-        if (operand.formula_type)
-            return qrt_fail(importer->graph->error,
-                            "output '%s' is a dynamic size, which is not supported; leave it out "
-                            "with --outputs, or fix the input sizes with --shape",
-                            name);
-        qrt_graph_output(importer->graph, name, operand.value);
+        qrt_graph_output(importer->graph, name, value);
     }
     return true;
 }
@@ -207,8 +202,7 @@ static bool add_inputs(const struct importer *importer) {
     if (!qrt_add_inputs(graph, inputs, count, importer->request))
         return false;
     for (int i = 0; i < graph->input_count; i++)
-        define(importer, graph->inputs[i]->name,
-               (struct binding){.operand.value = graph->inputs[i]});
+        define(importer, graph->inputs[i]->name, (struct binding){.value = graph->inputs[i]});
     return true;
 }
 
@@ -220,7 +214,7 @@ static bool add_node(const struct importer *importer, const onnx_node *node) {
         .store = &importer->store,
         .node = node,
         .opset = importer->model->opset,
-        .inputs = NEW(importer->graph->region, struct operand, node->n_inputs),
+        .inputs = NEW(importer->graph->region, struct value *, node->n_inputs),
         .input_count = (int)node->n_inputs,
     };
     for (size_t i = 0; i < node->n_inputs; i++)
@@ -230,7 +224,7 @@ static bool add_node(const struct importer *importer, const onnx_node *node) {
         return false;
     for (size_t i = 0; i < node->n_outputs; i++)
         define(importer, node->outputs[i],
-               (struct binding){.operand = site.outputs[i], .producer = node});
+               (struct binding){.value = site.outputs[i], .producer = node});
     return true;
 }
 

@@ -34,7 +34,7 @@ static struct value *build_dense(struct site *site, struct value *x, struct valu
 }
 
 static struct value *translate_gemm(struct site *site) {
-    struct value *a = site->inputs[0].value, *b = site->inputs[1].value, *c = site->inputs[2].value;
+    struct value *a = site->inputs[0], *b = site->inputs[1], *c = site->inputs[2];
     if (!qrt_onnx_check_constant(site, 1, "second matrix"))
         return NULL;
     if (a->shape.rank != 2 || b->shape.rank != 2)
@@ -49,7 +49,7 @@ static struct value *translate_gemm(struct site *site) {
 
 static struct value *translate_matmul(struct site *site) {
     struct graph *graph = site->graph;
-    struct value *a = site->inputs[0].value, *b = site->inputs[1].value;
+    struct value *a = site->inputs[0], *b = site->inputs[1];
     if (!qrt_onnx_check_constant(site, 1, "second matrix"))
         return NULL;
     int rank = b->shape.rank;

@@ -66,7 +66,7 @@ static bool read_cells(struct site *site, int directions, struct cell_params cel
 }
 
 static struct value *input_of(const struct site *site, enum input input) {
-    return (int)input < site->input_count ? site->inputs[input].value : NULL;
+    return (int)input < site->input_count ? site->inputs[input] : NULL;
 }
 
 static int direction_axis(enum input input, bool time_major) {
@@ -172,8 +172,7 @@ static struct value *translate_recurrent(struct site *site) {
         states[1][i] = outputs.cell_state;
     }
     for (int i = 0; i < cell_state_count(cells->kind) && i + 1 < (int)site->node->n_outputs; i++)
-        site->outputs[i + 1].value =
-            stack(site, i ? "Y_c" : "Y_h", states[i], directions, !time_major);
+        site->outputs[i + 1] = stack(site, i ? "Y_c" : "Y_h", states[i], directions, !time_major);
     return stack(site, "Y", sequences, directions, time_major ? 1 : 2);
 }
 

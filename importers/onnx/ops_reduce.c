@@ -1,42 +1,67 @@
 /* Reductions and softmax. */
 #include "importers/onnx/translate.h"
 
+#include <float.h>
+
 static struct value *translate_reduce(struct site *site) {
-    struct value *x = site->inputs[0].value;
-    struct reduce_attributes reduce = {.function = (enum reduce_function)site->variant};
-    bool keeps_axes = qrt_onnx_integer(site, "keepdims", 1);
+    struct value *x = site->inputs[0];
+    struct reduction reduction = {.function = (enum reduction_function)site->variant,
+                                  .keeps_axes = qrt_onnx_integer(site, "keepdims", 1)};
     bool may_skip = qrt_onnx_integer(site, "noop_with_empty_axes", 0);
-    struct moved_list place = {"axes", 1, reduce.function == REDUCE_SUM ? 13 : 18};
+    struct moved_list place = {"axes", 1, reduction.function == REDUCTION_SUM ? 13 : 18};
     struct integers given;
     int axes[QRT_MAX_RANK];
     if (!qrt_onnx_moved_integers(site, place, &given) ||
         !qrt_onnx_axes(site, given, x->shape.rank, axes))
         return NULL;
-    if (given.count == 0 && may_skip)
-        return x;
-    for (int64_t i = 0; i < (given.count ? given.count : x->shape.rank); i++)
-        reduce.axes[axes[i]] = true;
-    struct value *y = qrt_build(site->graph, &qrt_op_reduce, site->name, &reduce, INPUTS(x));
-    struct shape kept = {0};
-    for (int axis = 0; y && axis < y->shape.rank; axis++)
-        if (keeps_axes || !reduce.axes[axis])
-            kept.dims[kept.rank++] = y->shape.dims[axis];
-    return qrt_build_reshape(site->graph, qrt_part_name(site->graph, site->name, "squeezed"), y,
-                             kept);
+    for (int64_t i = 0; i < (given.count || may_skip ? given.count : x->shape.rank); i++)
+        reduction.axes[axes[i]] = true;
+    return qrt_build_reduce(site->graph, site->name, x, reduction);
 }
 
 static struct value *translate_global_pool(struct site *site) {
-    struct value *x = site->inputs[0].value;
-    struct reduce_attributes reduce = {.function = (enum reduce_function)site->variant};
-    for (int axis = 2; axis < x->shape.rank; axis++)
-        reduce.axes[axis] = true;
-    return qrt_build(site->graph, &qrt_op_reduce, site->name, &reduce, INPUTS(x));
+    struct reduction reduction = {(enum reduction_function)site->variant, .keeps_axes = true};
+    if (reduction.function == REDUCTION_L2)
+        qrt_onnx_require(site, "p", 2);
+    for (int axis = 2; axis < site->inputs[0]->shape.rank; axis++)
+        reduction.axes[axis] = true;
+    return qrt_build_reduce(site->graph, site->name, site->inputs[0], reduction);
 }
+
+static struct value *translate_cumulative(struct site *site) {
+    struct scan_params scan = {(uint32_t)site->variant,
+                               qrt_onnx_integer(site, "exclusive", 0) ? SCAN_EXCLUSIVE
+                                                                      : SCAN_INCLUSIVE,
+                               qrt_onnx_integer(site, "reverse", 0) != 0};
+    struct integers given;
+    int axis = 0;
+    if (!qrt_onnx_input_integers(site, 1, "axis", &given))
+        return NULL;
+    if (given.count != 1)
+        return REFUSE(site, "it needs one axis");
+    return qrt_onnx_axis(site, given.items[0], site->inputs[0]->shape.rank, &axis)
+               ? qrt_build_scan(site->graph, site->name, site->inputs[0], axis, scan)
+               : NULL;
+}
+
+/* Softmax and its kin. */
+
+static struct value *build_hardmax(struct site *site, struct value *x, int axis) {
+    struct graph *graph = site->graph;
+    struct value *best =
+        qrt_build_top(graph, site->name, x, axis, (struct top_attributes){.count = DIM_ONE});
+    struct value *hot =
+        qrt_build_compute(graph, site->name, COMPUTE_EQUAL,
+                          INPUTS(best, qrt_build_positions(graph, site->name, &x->shape, axis)));
+    return qrt_build_cast(graph, site->name, hot, x->type);
+}
+
+enum { SOFTMAX, LOG_SOFTMAX, HARDMAX };
 
 /* Before opset 13 it runs over the given axis and all later ones together. */
 static struct value *translate_softmax(struct site *site) {
     struct graph *graph = site->graph;
-    struct value *x = site->inputs[0].value;
+    struct value *x = site->inputs[0];
     bool flattens = site->opset < 13;
     struct axis_attributes softmax;
     if (!qrt_onnx_axis(site, qrt_onnx_integer(site, "axis", flattens ? 1 : -1), x->shape.rank,
@@ -51,17 +76,78 @@ static struct value *translate_softmax(struct site *site) {
     }
     struct value *rows =
         qrt_build_reshape(graph, qrt_part_name(graph, site->name, "rows"), x, shape);
-    struct value *y = qrt_build(graph, &qrt_op_softmax, site->name, &softmax, INPUTS(rows));
+    if (!rows)
+        return NULL;
+    struct value *y = site->variant == HARDMAX ? build_hardmax(site, rows, softmax.axis)
+                      : site->variant == LOG_SOFTMAX
+                          ? qrt_build_log_softmax(graph, site->name, rows, softmax.axis)
+                          : qrt_build(graph, &qrt_op_softmax, site->name, &softmax, INPUTS(rows));
     return qrt_build_reshape(graph, qrt_part_name(graph, site->name, "restored"), y, x->shape);
 }
 
+/* Dividing by a norm. */
+
+static struct value *translate_lp_normalization(struct site *site) {
+    struct graph *graph = site->graph;
+    struct value *x = site->inputs[0];
+    int64_t power = qrt_onnx_integer(site, "p", 2);
+    struct reduction reduction = {power == 1 ? REDUCTION_L1 : REDUCTION_L2, .keeps_axes = true};
+    int axis = 0;
+    if (power != 1 && power != 2)
+        return REFUSE(site, "its p must be 1 or 2");
+    if (!qrt_onnx_input_axis(site, -1, &axis))
+        return NULL;
+    reduction.axes[axis] = true;
+    struct value *norm =
+        qrt_build(graph, &qrt_op_clamp, site->name, &(struct clamp){FLT_MIN, INFINITY},
+                  INPUTS(qrt_build_reduce(graph, site->name, x, reduction)));
+    return qrt_build_binary(graph, site->name, BINARY_DIVIDE, x, norm);
+}
+
+/* The mean square of the neighbouring channels is an average pool along them. */
+static struct value *translate_lrn(struct site *site) {
+    struct graph *graph = site->graph;
+    struct value *x = site->inputs[0];
+    int64_t size = qrt_onnx_integer(site, "size", 0);
+    if (size < 1 || size > INT16_MAX || x->shape.rank < 2)
+        return REFUSE(site, "it needs a size in 1..%d, and an input with channels", INT16_MAX);
+    struct pool_attributes pool = {
+        .window = {{(uint32_t)size, 1}, {1, 1}, {1, 1}},
+        .padding = {{qrt_dim(graph->dims, (size - 1) / 2)}, {qrt_dim(graph->dims, size / 2)}},
+        .count_padding = true};
+    struct value *y = qrt_build_binary(graph, site->name, BINARY_MULTIPLY, x, x);
+    y = qrt_build_unsqueeze(graph, site->name, qrt_build_around(graph, site->name, y, 1),
+                            (struct integers){1, &(int64_t){2}});
+    y = qrt_build(graph, &qrt_op_average_pool, site->name, &pool, INPUTS(y));
+    y = qrt_build_reshape(graph, site->name, y, x->shape);
+    y = qrt_build_with_number(graph, site->name, COMPUTE_MULTIPLY, y,
+                              qrt_onnx_real(site, "alpha", 1e-4F));
+    y = qrt_build_with_number(graph, site->name, COMPUTE_ADD, y, qrt_onnx_real(site, "bias", 1));
+    y = qrt_build_with_number(graph, site->name, COMPUTE_POWER, y,
+                              qrt_onnx_real(site, "beta", 0.75F));
+    return qrt_build_binary(graph, site->name, BINARY_DIVIDE, x, y);
+}
+
 const struct translator qrt_onnx_reduce_ops[] = {
-    {"ReduceMean", translate_reduce, 1, 2, REDUCE_MEAN, 0},
-    {"ReduceSum", translate_reduce, 1, 2, REDUCE_SUM, 0},
-    {"ReduceMax", translate_reduce, 1, 2, REDUCE_MAX, 0},
-    {"ReduceMin", translate_reduce, 1, 2, REDUCE_MIN, 0},
-    {"GlobalAveragePool", translate_global_pool, 1, 1, REDUCE_MEAN, 0},
-    {"GlobalMaxPool", translate_global_pool, 1, 1, REDUCE_MAX, 0},
-    {"Softmax", translate_softmax, 1, 1, 0, 0},
+    {"ReduceMean", translate_reduce, 1, 2, REDUCTION_MEAN, "Stored axes."},
+    {"ReduceSum", translate_reduce, 1, 2, REDUCTION_SUM, "Stored axes."},
+    {"ReduceMax", translate_reduce, 1, 2, REDUCTION_MAX, "Stored axes."},
+    {"ReduceMin", translate_reduce, 1, 2, REDUCTION_MIN, "Stored axes."},
+    {"ReduceProd", translate_reduce, 1, 2, REDUCTION_PRODUCT, "Stored axes."},
+    {"ReduceSumSquare", translate_reduce, 1, 2, REDUCTION_SUM_SQUARE, "Stored axes."},
+    {"ReduceL1", translate_reduce, 1, 2, REDUCTION_L1, "Stored axes."},
+    {"ReduceL2", translate_reduce, 1, 2, REDUCTION_L2, "Stored axes."},
+    {"ReduceLogSum", translate_reduce, 1, 2, REDUCTION_LOG_SUM, "Stored axes."},
+    {"ReduceLogSumExp", translate_reduce, 1, 2, REDUCTION_LOG_SUM_EXP, "Stored axes."},
+    {"GlobalAveragePool", translate_global_pool, 1, 1, REDUCTION_MEAN, 0},
+    {"GlobalMaxPool", translate_global_pool, 1, 1, REDUCTION_MAX, 0},
+    {"GlobalLpPool", translate_global_pool, 1, 1, REDUCTION_L2, "A `p` of 2."},
+    {"CumSum", translate_cumulative, 2, 2, COMPUTE_ADD, "Stored axes."},
+    {"CumProd", translate_cumulative, 2, 2, COMPUTE_MULTIPLY, "Stored axes."},
+    {"Softmax", translate_softmax, 1, 1, SOFTMAX, 0},
+    {"LogSoftmax", translate_softmax, 1, 1, LOG_SOFTMAX, 0},
+    {"Hardmax", translate_softmax, 1, 1, HARDMAX, 0},
+    {"LpNormalization", translate_lp_normalization, 1, 1, 0, 0},
+    {"LRN", translate_lrn, 1, 1, 0, 0},
     {0},
 };

@@ -1,5 +1,5 @@
 /* Resize, and Upsample before it. */
-#include "importers/onnx/sizes.h"
+#include "importers/onnx/translate.h"
 
 #include <inttypes.h>
 
@@ -34,10 +34,13 @@ static bool apply_scale(struct site *site, struct target *target, int axis, floa
     target->scales[axis] = scale;
     if (qrt_dim_is_constant(dims, *size))
         *size = qrt_dim(dims, (int64_t)((float)qrt_dim_value(dims, *size) * scale));
-    else if (qrt_onnx_formula_of(site, scale, &formula))
+    else if (qrt_formula_of(dims, scale, &formula))
         *size = scale_by_formula(dims, *size, formula);
     else
-        return false;
+        return FAIL(site,
+                    "it scales a dynamic size by %g, which is no simple fraction; fix the model's "
+                    "input sizes with --shape",
+                    scale);
     return true;
 }
 
@@ -50,14 +53,14 @@ static bool apply_scales(struct site *site, struct target *target, const float *
 
 static bool read_scales(struct site *site, int input, struct target *target) {
     const float *scales = NULL;
-    if (!site->inputs[input].value)
+    if (!site->inputs[input])
         return FAIL(site, "it has neither scales nor sizes");
-    if (!site->inputs[input].formula_type)
+    if (site->inputs[input]->data)
         return qrt_onnx_input_reals(site, input, "scales", target->axis_count, &scales) &&
                apply_scales(site, target, scales);
     struct dim_table *dims = site->graph->dims;
     struct formulas list;
-    if (!qrt_onnx_input_formulas(site, input, "scales", &list) ||
+    if (!qrt_value_formulas(site->graph, site->inputs[input], "scales", &list) ||
         !check_count(site, target, list.count))
         return false;
     for (int i = 0; i < target->axis_count; i++) {
@@ -91,7 +94,7 @@ static bool keep_aspect(struct site *site, const dim_id *sizes, enum aspect_poli
 
 static bool read_target(struct site *site, struct target *target) {
     struct integers axes = qrt_onnx_integers(site, "axes");
-    target->shape = site->inputs[0].value->shape;
+    target->shape = site->inputs[0]->shape;
     target->axis_count = axes.items ? (int)axes.count : target->shape.rank;
     if (!qrt_onnx_axes(site, axes, target->shape.rank, target->axes))
         return false;
@@ -174,7 +177,7 @@ static bool check_corners(struct site *site, const struct value *image,
 }
 
 static struct value *translate_resize(struct site *site) {
-    struct value *x = site->inputs[0].value;
+    struct value *x = site->inputs[0];
     struct target target = {0};
     if (!read_target(site, &target))
         return NULL;
@@ -202,7 +205,7 @@ static struct value *translate_resize(struct site *site) {
 }
 
 const struct translator qrt_onnx_resize_ops[] = {
-    {"Resize", translate_resize, 1, 4, RESIZE, FORMULAS_OTHERS},
-    {"Upsample", translate_resize, 1, 2, UPSAMPLE, FORMULAS_OTHERS},
+    {"Resize", translate_resize, 1, 4, RESIZE, 0},
+    {"Upsample", translate_resize, 1, 2, UPSAMPLE, 0},
     {0},
 };

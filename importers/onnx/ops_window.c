@@ -41,7 +41,7 @@ static bool read_list(struct site *site, int axes, struct list_rule rule, int64_
 /* `kernel` is the weights in the graph's layout, or NULL for a pool. */
 static bool read_geometry(struct site *site, const struct value *kernel,
                           struct geometry *geometry) {
-    int axes = geometry->axes = site->inputs[0].value->shape.rank - 2;
+    int axes = geometry->axes = site->inputs[0]->shape.rank - 2;
     int64_t size[2] = {1, 0}, stride[2] = {1, 1}, dilation[2] = {1, 1}, pads[4] = {0};
     if (!read_list(site, axes, (struct list_rule){"kernel_shape", 1, 1, MAX_WINDOW}, size) ||
         !read_list(site, axes, (struct list_rule){"strides", 1, 1, MAX_WINDOW}, stride) ||
@@ -89,7 +89,7 @@ struct conv_parts {
 };
 
 static bool read_conv(struct site *site, struct conv_parts *conv) {
-    struct value *x = site->inputs[0].value, *weights = site->inputs[1].value;
+    struct value *x = site->inputs[0], *weights = site->inputs[1];
     if (!qrt_onnx_check_constant(site, 1, "weights") || !qrt_onnx_check_constant(site, 2, "bias"))
         return false;
     if (weights->shape.rank != x->shape.rank || weights->type != QRT_F32 ||
@@ -111,11 +111,11 @@ static bool read_conv(struct site *site, struct conv_parts *conv) {
 static struct value *read_bias(struct site *site, int64_t outputs) {
     struct graph *graph = site->graph;
     const float *checked = NULL;
-    if (!site->inputs[2].value)
+    if (!site->inputs[2])
         return qrt_build_zeros(graph, qrt_part_name(graph, site->name, "bias"), outputs);
     if (!qrt_onnx_input_reals(site, 2, "bias", outputs, &checked))
         return NULL;
-    return qrt_build_reshape(graph, site->inputs[2].value->name, site->inputs[2].value,
+    return qrt_build_reshape(graph, site->inputs[2]->name, site->inputs[2],
                              (struct shape){1, {qrt_dim(graph->dims, outputs)}});
 }
 
@@ -190,7 +190,7 @@ static struct value *translate_conv_transpose(struct site *site) {
 /* Pools. */
 
 static struct value *translate_pool(struct site *site) {
-    struct value *image = qrt_onnx_to_image(site, site->inputs[0].value);
+    struct value *image = qrt_onnx_to_image(site, site->inputs[0]);
     struct geometry geometry;
     if (!image || !read_geometry(site, NULL, &geometry))
         return NULL;

@@ -21,28 +21,6 @@ qrt_type qrt_onnx_type(int64_t element) {
     return element > 0 && element < (int64_t)COUNT_OF(elements) ? elements[element].type : 0;
 }
 
-int64_t qrt_load_integer(qrt_type type, const void *data, int64_t index) {
-    switch (type) {
-    case QRT_I64:
-        return ((const int64_t *)data)[index];
-    case QRT_I32:
-        return ((const int32_t *)data)[index];
-    case QRT_S8:
-        return ((const int8_t *)data)[index];
-    default:
-        return ((const uint8_t *)data)[index];
-    }
-}
-
-void qrt_store_integer(qrt_type type, void *data, int64_t index, int64_t value) {
-    if (type == QRT_I64)
-        ((int64_t *)data)[index] = value;
-    else if (type == QRT_I32)
-        ((int32_t *)data)[index] = (int32_t)value;
-    else
-        ((uint8_t *)data)[index] = type == QRT_BOOL ? value != 0 : (uint8_t)value;
-}
-
 static float decode_real(enum onnx_element element, uint64_t bits) {
     if (element == ONNX_F16)
         return half_to_float(bits);

@@ -24,8 +24,4 @@ bool qrt_onnx_read_tensor(const struct tensor_store *store, const onnx_tensor *t
 bool qrt_onnx_read_external(const struct tensor_store *store, const onnx_tensor *tensor,
                             size_t size, struct bytes *bytes, qrt_error *error);
 
-/* One element of an array that is not f32. A store wraps, as a C cast does. */
-int64_t qrt_load_integer(qrt_type type, const void *data, int64_t index);
-void qrt_store_integer(qrt_type type, void *data, int64_t index, int64_t value);
-
 #endif

@@ -1,8 +1,5 @@
 #include "importers/onnx/translate.h"
 
-#include "importers/onnx/sizes.h"
-#include "runtime/tensor.h"
-
 #include <inttypes.h>
 #include <string.h>
 
@@ -33,15 +30,11 @@ static bool check_inputs(struct site *site, const struct translator *translator)
         return FAIL(site, "it has %d inputs, but takes at most %d", site->input_count,
                     translator->max_inputs);
     int slots = (int)max_i64(site->input_count, variadic ? 1 : translator->max_inputs);
-    struct operand *inputs = NEW(site->graph->region, struct operand, slots);
+    struct value **inputs = NEW(site->graph->region, struct value *, slots);
     site->inputs = memcpy(inputs, site->inputs, (size_t)site->input_count * sizeof *inputs);
-    for (int i = 0; i < slots; i++) {
-        if (!inputs[i].value && (variadic || i < translator->min_inputs))
+    for (int i = 0; i < slots; i++)
+        if (!inputs[i] && (variadic || i < translator->min_inputs))
             return FAIL(site, "its input number %d is missing", i + 1);
-        if (inputs[i].formula_type &&
-            !(translator->formulas & (i ? FORMULAS_OTHERS : FORMULAS_FIRST)))
-            return qrt_onnx_fail_dynamic(site, i);
-    }
     return true;
 }
 
@@ -58,24 +51,18 @@ bool qrt_onnx_translate(struct site *site, const struct translator *translator) 
     const onnx_node *node = site->node;
     site->name = qrt_onnx_node_name(node);
     site->variant = translator->variant;
-    site->outputs = NEW(site->graph->region, struct operand, node->n_outputs);
+    site->outputs = NEW(site->graph->region, struct value *, node->n_outputs);
     site->understood = NEW(site->graph->region, bool, node->n_attributes);
     if (!check_inputs(site, translator))
         return false;
-    site->outputs[0].value = translator->translate(site);
+    site->outputs[0] = translator->translate(site);
     if (site->rejected)
         return reject(site, site->rejected);
-    if (!site->outputs[0].value)
+    if (!site->outputs[0])
         return false;
     for (size_t i = 0; i < node->n_attributes; i++)
         if (!site->understood[i])
             return reject(site, node->attributes[i]);
-    for (size_t i = 0; i < node->n_outputs && site->outputs[i].value; i++) {
-        if ((translator->formulas & FORMULAS_MOVED) == FORMULAS_MOVED)
-            site->outputs[i].formula_type = site->inputs[0].formula_type;
-        if (!qrt_onnx_settle(site, &site->outputs[i]))
-            return false;
-    }
     return true;
 }
 
@@ -145,28 +132,17 @@ int64_t qrt_onnx_elements(const struct site *site, const struct value *constant)
 }
 
 bool qrt_onnx_check_constant(struct site *site, int input, const char *role) {
-    const struct value *value = site->inputs[input].value;
-    return !value || value->data ||
-           FAIL(site, "its %s, '%s', must be stored in the model, not computed at run time", role,
-                site->node->inputs[input]);
-}
-
-static bool check_plain_constant(struct site *site, int input, const char *role, bool real) {
-    const struct value *value = site->inputs[input].value;
-    if (site->inputs[input].formula_type)
-        return qrt_onnx_fail_dynamic(site, input);
-    if (value && (value->type == QRT_F32) != real)
-        return FAIL(site, "its %s must be %s, not %s", role, real ? "floats" : "integers",
-                    qrt_type_name(value->type));
-    return qrt_onnx_check_constant(site, input, role);
+    return !site->inputs[input] || qrt_check_constant(site->graph, site->inputs[input], role);
 }
 
 bool qrt_onnx_input_reals(struct site *site, int input, const char *role, int64_t count,
                           const float **reals) {
-    const struct value *value = site->inputs[input].value;
+    const struct value *value = site->inputs[input];
     if (!value)
         return true;
-    if (!check_plain_constant(site, input, role, true))
+    if (value->type != QRT_F32)
+        return FAIL(site, "its %s must be floats, not %s", role, qrt_type_name(value->type));
+    if (!qrt_check_constant(site->graph, value, role))
         return false;
     if (qrt_onnx_elements(site, value) != count)
         return FAIL(site, "its %s must have %" PRId64 " elements, but has shape %s", role, count,
@@ -177,22 +153,12 @@ bool qrt_onnx_input_reals(struct site *site, int input, const char *role, int64_
 
 bool qrt_onnx_input_integers(struct site *site, int input, const char *role,
                              struct integers *list) {
-    const struct value *value = site->inputs[input].value;
     *list = (struct integers){0};
-    if (!value)
-        return true;
-    if (!check_plain_constant(site, input, role, false))
-        return false;
-    int64_t count = qrt_onnx_elements(site, value);
-    int64_t *items = NEW(site->graph->region, int64_t, count);
-    for (int64_t i = 0; i < count; i++)
-        items[i] = qrt_load_integer(value->type, value->data, i);
-    *list = (struct integers){count, items};
-    return true;
+    return !site->inputs[input] || qrt_value_integers(site->graph, site->inputs[input], role, list);
 }
 
 static bool check_unmoved(struct site *site, struct moved_list place) {
-    return !site->inputs[place.input].value ||
+    return !site->inputs[place.input] ||
            FAIL(site, "before opset %" PRId64 " its %s must be an attribute, not an input",
                 place.since, place.name);
 }
@@ -204,31 +170,44 @@ bool qrt_onnx_moved_integers(struct site *site, struct moved_list place, struct 
     return check_unmoved(site, place);
 }
 
+bool qrt_onnx_dims(struct site *site, struct moved_list place, struct dim_list *list) {
+    const struct value *value = site->inputs[place.input];
+    *list = (struct dim_list){0};
+    if (site->opset < place.since) {
+        struct integers given = qrt_onnx_integers(site, place.name);
+        if (!check_unmoved(site, place))
+            return false;
+        if (given.count > 0)
+            value = qrt_graph_constant(
+                site->graph, site->name,
+                (struct array){QRT_I64, {1, {given.count}}, (void *)given.items});
+    }
+    return !value || qrt_value_dims(site->graph, value, place.name, list);
+}
+
+bool qrt_onnx_input_dim(struct site *site, int input, const char *role, dim_id *dim) {
+    struct dim_list list;
+    if (!qrt_onnx_dims(site, (struct moved_list){role, input, 0}, &list))
+        return false;
+    if (list.count == 1)
+        *dim = list.items[0];
+    return list.count == 1 || !site->inputs[input] ||
+           FAIL(site, "its %s must be one number, not %" PRId64, role, list.count);
+}
+
 /* Axes. */
 
 bool qrt_onnx_axis(struct site *site, int64_t given, int rank, int *axis) {
-    if (given < -rank || given >= rank)
-        return FAIL(site, "axis %" PRId64 " is out of range for %d dimensions", given, rank);
-    *axis = (int)(given < 0 ? given + rank : given);
-    return true;
+    return qrt_find_axis(site->graph, given, rank, axis);
 }
 
 bool qrt_onnx_axes(struct site *site, struct integers given, int rank, int axes[QRT_MAX_RANK]) {
-    if (rank > QRT_MAX_RANK)
-        return FAIL(site, "it needs %d dimensions, and the limit is %d", rank, QRT_MAX_RANK);
-    if (given.count > rank)
-        return FAIL(site, "it names %" PRId64 " axes of %d dimensions", given.count, rank);
-    bool seen[QRT_MAX_RANK] = {false};
-    for (int i = 0; i < QRT_MAX_RANK; i++)
-        axes[i] = i;
-    for (int64_t i = 0; i < given.count; i++) {
-        if (!qrt_onnx_axis(site, given.items[i], rank, &axes[i]))
-            return false;
-        if (seen[axes[i]])
-            return FAIL(site, "it names axis %d twice", axes[i]);
-        seen[axes[i]] = true;
-    }
-    return true;
+    return qrt_find_axes(site->graph, given, rank, axes);
+}
+
+bool qrt_onnx_input_axis(struct site *site, int64_t fallback, int *axis) {
+    return qrt_onnx_axis(site, qrt_onnx_integer(site, "axis", fallback),
+                         site->inputs[0]->shape.rank, axis);
 }
 
 /* Images. */

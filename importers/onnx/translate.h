@@ -2,15 +2,10 @@
 #ifndef QRT_IMPORTERS_ONNX_TRANSLATE_H
 #define QRT_IMPORTERS_ONNX_TRANSLATE_H
 
-#include "calib/ops/build.h"
+#include "calib/ops/arithmetic.h"
+#include "calib/ops/indexing.h"
 #include "importers/onnx/tensor.h"
-
-/* An ONNX tensor. One that is computed from dynamic sizes is known now, but as formulas: see
- * sizes.h. Its `value` then is a constant that holds those, and `formula_type` is its own type. */
-struct operand {
-    struct value *value; /* NULL for an optional input that is left out. */
-    qrt_type formula_type;
-};
+#include "runtime/tensor.h"
 
 /* The node in hand. */
 struct site {
@@ -19,22 +14,15 @@ struct site {
     const onnx_node *node;
     const char *name;
     int64_t opset;
-    int variant;            /* From the translator's row. */
-    struct operand *inputs; /* As many as the row allows, or for VARIADIC as the node has. */
-    int input_count;        /* As many as the node has. */
-    struct operand *outputs;
+    int variant;           /* From the translator's row. */
+    struct value **inputs; /* As many as the row allows, NULL where left out; or for VARIADIC, */
+    int input_count;       /* as many as the node has. */
+    struct value **outputs;
     bool *understood;               /* For each attribute. */
     const onnx_attribute *rejected; /* One whose type or value is not supported. */
 };
 
 enum { VARIADIC = -1 };
-
-enum formula_use {
-    FORMULAS_FIRST = 1 << 0,  /* The first input may hold formulas. */
-    FORMULAS_OTHERS = 1 << 1, /* The others may. */
-    FORMULAS_ANY = FORMULAS_FIRST | FORMULAS_OTHERS,
-    FORMULAS_MOVED = 1 << 2 | FORMULAS_FIRST, /* The outputs are elements of the first input. */
-};
 
 struct translator {
     const char *op;
@@ -42,8 +30,8 @@ struct translator {
      */
     struct value *(*translate)(struct site *site);
     int min_inputs, max_inputs;
-    int variant;       /* For a function that serves several rows. */
-    unsigned formulas; /* A set of enum formula_use. */
+    int variant;        /* For a function that serves several rows. */
+    const char *limits; /* For docs/ops.md: what it refuses. May be NULL. */
 };
 
 /* Each table ends with an empty row. */
@@ -51,6 +39,7 @@ struct translator {
     X(constant)                                                                                    \
     X(dense)                                                                                       \
     X(elementwise)                                                                                 \
+    X(index)                                                                                       \
     X(move)                                                                                        \
     X(recurrent)                                                                                   \
     X(reduce)                                                                                      \
@@ -79,11 +68,6 @@ bool qrt_onnx_translate(struct site *site, const struct translator *translator);
 #define FAIL(site, ...) qrt_fail((site)->graph->error, __VA_ARGS__)
 
 /* Attributes. One that is absent, or of the wrong type, reads as the default. */
-
-struct integers {
-    int64_t count;
-    const int64_t *items; /* NULL if absent. */
-};
 
 const onnx_attribute *qrt_onnx_attribute(struct site *site, const char *name,
                                          enum onnx_attribute_type type);
@@ -119,12 +103,19 @@ struct moved_list {
 };
 bool qrt_onnx_moved_integers(struct site *site, struct moved_list place, struct integers *list);
 
+/* The same, for integers that may depend on sizes. */
+bool qrt_onnx_dims(struct site *site, struct moved_list place, struct dim_list *list);
+
+/* An input that is one such integer. */
+bool qrt_onnx_input_dim(struct site *site, int input, const char *role, dim_id *dim);
+
 int64_t qrt_onnx_elements(const struct site *site, const struct value *constant);
 
-/* Axes, counted from the end if negative. A list's are distinct; an absent list is 0, 1, ... */
+/* qrt_find_axis and qrt_find_axes; and the attribute "axis", of the first input. */
 
 bool qrt_onnx_axis(struct site *site, int64_t given, int rank, int *axis);
 bool qrt_onnx_axes(struct site *site, struct integers given, int rank, int axes[QRT_MAX_RANK]);
+bool qrt_onnx_input_axis(struct site *site, int64_t fallback, int *axis);
 
 /* Images: [batch][channels][width] or [batch][channels][height][width] to the graph's layout, in
  * which the former has a height of 1, and back. */

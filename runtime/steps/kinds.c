@@ -17,6 +17,14 @@
     X(STEP_SOFTMAX, qrt_step_softmax)                                                              \
     X(STEP_RECURRENT, qrt_step_recurrent)                                                          \
     X(STEP_COPY, qrt_step_copy)                                                                    \
+    X(STEP_COMPUTE, qrt_step_compute)                                                              \
+    X(STEP_COUNT, qrt_step_count)                                                                  \
+    X(STEP_SCAN, qrt_step_scan)                                                                    \
+    X(STEP_GATHER, qrt_step_gather)                                                                \
+    X(STEP_SCATTER, qrt_step_scatter)                                                              \
+    X(STEP_TOP, qrt_step_top)                                                                      \
+    X(STEP_FIND, qrt_step_find)                                                                    \
+    X(STEP_SUPPRESS, qrt_step_suppress)                                                            \
     X(STEP_BRANCH, qrt_branch_step)                                                                \
     X(STEP_LOOP, qrt_loop_step)                                                                    \
     X(STEP_SET_SYMBOL, qrt_set_symbol_step)                                                        \

@@ -6,6 +6,7 @@
 #define QRT_RUNTIME_STEPS_PARAMS_H
 
 #include "kernels/binary/binary.h"
+#include "kernels/compute/compute.h"
 #include "kernels/requantize.h"
 #include "kernels/resize/coordinates.h"
 #include "kernels/unary/unary.h"
@@ -33,6 +34,14 @@ enum step_code {
     STEP_SET_SYMBOL,
     STEP_QUANTIZE_ROWS,
     STEP_RECURRENT, /* See recurrent.h. */
+    STEP_COMPUTE,
+    STEP_COUNT,
+    STEP_SCAN,
+    STEP_GATHER,
+    STEP_SCATTER,
+    STEP_TOP,
+    STEP_FIND,
+    STEP_SUPPRESS,
     STEP_CODE_COUNT
 };
 
@@ -155,6 +164,54 @@ struct binary_params {
 struct border_params {
     dim_id before[QRT_MAX_RANK], after[QRT_MAX_RANK];
     float value; /* In stored units. */
+};
+
+/* General steps take any types and layouts, and read exactly. */
+
+/* STEP_COMPUTE: one to three inputs of the output's shape, with struct compute_params. It computes
+ * on reals if any operand is f32, and else on integers. */
+
+/* STEP_COUNT: no inputs. Its i64 vector counts up from a dimension. */
+struct count_params {
+    dim_id start;
+};
+
+/* STEP_SCAN: folds the middle axis of [outer][length][inner]. A total has a length of 1. */
+enum scan_mode { SCAN_TOTAL, SCAN_INCLUSIVE, SCAN_EXCLUSIVE };
+
+struct scan_params {
+    uint32_t function; /* COMPUTE_ADD, COMPUTE_MULTIPLY, COMPUTE_MIN or COMPUTE_MAX. */
+    uint32_t mode;     /* enum scan_mode */
+    uint32_t reverse;
+};
+
+/* STEP_GATHER and STEP_SCATTER move elements between a table [outer][`depth` axes][inner] and a
+ * list [outer][count][inner]. Their second input is the indices, [outer][count][inner][depth], i32
+ * or i64, which count from the end if negative. One that is out of range fails the run.
+ *
+ * A gather reads the table, and has no parameters. A scatter reads the list, in order, and changes
+ * its output in place. */
+struct scatter_params {
+    uint32_t function; /* As for a scan, or COMPUTE_CAST to replace. */
+};
+
+/* STEP_TOP: [outer][length][inner] to i64 [outer][count][inner]: where the largest lie, in order.
+ */
+struct top_params {
+    uint32_t smallest;
+    uint32_t last_first; /* Among equals. */
+};
+
+/* STEP_FIND: bool [length] to i64 [1 + length]: how many are true, where, and then zeros. */
+
+/* STEP_SUPPRESS: non-maximum suppression, to i64 [batch][classes][limit]: the boxes that are kept,
+ * best first, and then -1. Its inputs are f32, and it has no parameters. */
+enum suppress_operand {
+    SUPPRESS_BOXES,   /* [batch][boxes][4]: two opposite corners. */
+    SUPPRESS_SCORES,  /* [batch][classes][boxes] */
+    SUPPRESS_OVERLAP, /* A scalar. A box goes if its IoU with a kept one is above it. */
+    SUPPRESS_FLOOR,   /* A scalar. A box needs a score above it. */
+    SUPPRESS_OPERAND_COUNT
 };
 
 /* Control steps have no tasks: the executor carries them out. A branch or loop holds the steps

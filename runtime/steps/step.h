@@ -65,6 +65,9 @@ struct step_kind {
      * other operands it may rely on the last axis alone: where that varies, it is called again. */
     bool (*check_constants)(const struct step *step, qrt_error *error);
 
+    /* Optional. Checks the inputs' contents before each run, which must be safe even so. */
+    bool (*check_data)(const struct step *step, qrt_error *error);
+
     /* `scratch` is the worker's own: 64-byte aligned, with READ_SLACK, holding anything. */
     void (*run)(const struct step *step, int64_t task, void *scratch);
 
