@@ -10,6 +10,8 @@
 struct frame {
     struct array *arrays;  /* By value id. */
     struct array *outputs; /* The graph's. */
+    int64_t *dims;
+    struct region *measured; /* Holds the values whose sizes the data decides, for one run. */
 };
 
 struct engine {
@@ -17,7 +19,7 @@ struct engine {
     struct region *binding; /* Holds all that depends on the inputs' shapes. */
     struct region *scratch;
     bool bound;
-    const int64_t *dims;
+    const int64_t *dims; /* As each run starts. */
     struct onednn *onednn;
     struct layer **layers;  /* By the id of a weighted node's output. */
     struct array *operands; /* Room for any node's inputs and outputs. */
@@ -59,7 +61,7 @@ const struct graph *qrt_engine_graph(const struct engine *engine) {
 }
 
 const int64_t *qrt_engine_dims(const struct engine *engine) {
-    return engine->dims;
+    return engine->main.dims;
 }
 
 /* Laying out a frame. A buffer is reused once the last reader of its value has run. */
@@ -88,7 +90,8 @@ static void place(struct frame_plan *plan, const struct value *value) {
                             (void *)value->data};
     if (value->data)
         return;
-    int64_t bytes = (int64_t)qrt_tensor_bytes(array->type, &array->shape);
+    bool measured = qrt_shape_is_measured(plan->engine->graph, &value->shape);
+    int64_t bytes = measured ? 0 : (int64_t)qrt_tensor_bytes(array->type, &array->shape);
     struct buffer *best = NULL;
     for (struct buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count;
          buffer++)
@@ -103,7 +106,9 @@ static void place(struct frame_plan *plan, const struct value *value) {
 
 static struct frame empty_frame(const struct engine *engine) {
     return (struct frame){NEW(engine->binding, struct array, engine->graph->value_count),
-                          NEW(engine->binding, struct array, engine->graph->output_count)};
+                          NEW(engine->binding, struct array, engine->graph->output_count),
+                          NEW(engine->binding, int64_t, engine->graph->dims->count),
+                          qrt_region_child(engine->binding)};
 }
 
 static struct frame create_frame(const struct engine *engine) {
@@ -165,7 +170,8 @@ static bool bind(struct engine *engine, const struct array *inputs, qrt_error *e
     engine->onednn = qrt_onednn_create(engine->binding);
     engine->layers = NEW(engine->binding, struct layer *, graph->value_count);
     for (const struct node *node = graph->first; node; node = node->next)
-        if (node->op->rule == RULE_WEIGHTED && !bind_layer(engine, node, error))
+        if (node->op->rule == RULE_WEIGHTED && !qrt_node_is_measured(graph, node) &&
+            !bind_layer(engine, node, error))
             return false;
     engine->main = create_frame(engine);
     engine->spare = (struct frame){0};
@@ -175,18 +181,48 @@ static bool bind(struct engine *engine, const struct array *inputs, qrt_error *e
 
 /* Running. */
 
-static bool run_node(const struct engine *engine, const struct array *arrays,
+/* A layer that is made for one run, on the node's present sizes. */
+static bool run_layer_once(const struct engine *engine, const struct node *node,
+                           struct layer_weights weights, const struct frame *frame, float *output,
+                           qrt_error *error) {
+    struct layer_geometry geometry = qrt_layer_geometry(node, frame->dims);
+    if (geometry.batch * geometry.output[0] * geometry.output[1] == 0)
+        return true;
+    struct onednn *onednn = qrt_onednn_create(engine->scratch);
+    qrt_layer_run(qrt_layer_create(onednn, &geometry, weights),
+                  frame->arrays[node->inputs[WEIGHTED_INPUT]->id].data, output);
+    return qrt_onednn_check(onednn, error);
+}
+
+static bool run_node(const struct engine *engine, const struct frame *frame,
                      const struct node *node, qrt_error *error) {
+    const struct graph *graph = engine->graph;
     struct array *inputs = engine->operands, *outputs = inputs + node->input_count;
+    if (!qrt_check_measured(graph, node, frame->dims, error))
+        return false;
     for (int i = 0; i < node->input_count; i++)
-        inputs[i] = arrays[node->inputs[i]->id];
-    for (int i = 0; i < node->output_count; i++)
-        outputs[i] = arrays[node->outputs[i]->id];
+        inputs[i] = frame->arrays[node->inputs[i]->id];
+    for (int i = 0; i < node->output_count; i++) {
+        const struct value *value = node->outputs[i];
+        if (qrt_shape_is_measured(graph, &value->shape))
+            frame->arrays[value->id] = qrt_array_create(
+                frame->measured, value->type, qrt_shape_evaluate(&value->shape, frame->dims));
+        outputs[i] = frame->arrays[value->id];
+    }
     const struct layer *layer = engine->layers[node->outputs[0]->id];
-    if (layer)
+    if (layer) {
         qrt_layer_run(layer, inputs[WEIGHTED_INPUT].data, outputs[0].data);
-    return layer || qrt_evaluate_node(&(struct evaluation){node, inputs, outputs, engine->dims},
-                                      engine->scratch, error);
+        return true;
+    }
+    qrt_region_clear(engine->scratch);
+    if (node->op->rule == RULE_WEIGHTED && qrt_node_is_measured(graph, node))
+        return run_layer_once(
+            engine, node,
+            (struct layer_weights){inputs[WEIGHTED_WEIGHTS].data, inputs[WEIGHTED_BIAS].data},
+            frame, outputs[0].data, error);
+    return qrt_evaluate_node(&(struct evaluation){node, inputs, outputs, frame->dims},
+                             engine->scratch, error) &&
+           qrt_apply_measure(graph, node, outputs, frame->dims, error);
 }
 
 static void show(const struct observer *observer, const struct frame *frame,
@@ -198,8 +234,9 @@ static void show(const struct observer *observer, const struct frame *frame,
 static const struct array *run_from(const struct engine *engine, const struct frame *frame,
                                     const struct node *first, const struct observer *observer,
                                     qrt_error *error) {
+    qrt_region_clear(frame->measured);
     for (const struct node *node = first; node; node = node->next) {
-        if (!run_node(engine, frame->arrays, node, error))
+        if (!run_node(engine, frame, node, error))
             return NULL;
         for (int i = 0; i < node->output_count; i++)
             show(observer, frame, node->outputs[i]);
@@ -214,6 +251,7 @@ const struct array *qrt_engine_run(struct engine *engine, const struct array *in
     const struct graph *graph = engine->graph;
     if (!bind(engine, inputs, error))
         return NULL;
+    memcpy(engine->main.dims, engine->dims, graph->dims->count * sizeof *engine->dims);
     for (int i = 0; i < graph->input_count; i++)
         memcpy(engine->main.arrays[graph->inputs[i]->id].data, inputs[i].data,
                qrt_tensor_bytes(inputs[i].type, &inputs[i].shape));
@@ -230,6 +268,7 @@ const struct array *qrt_engine_fork(struct engine *engine, const struct value *v
     }
     struct array *arrays = engine->fork.arrays;
     memcpy(arrays, engine->main.arrays, engine->graph->value_count * sizeof *arrays);
+    memcpy(engine->fork.dims, engine->main.dims, engine->graph->dims->count * sizeof *engine->dims);
     arrays[value->id].data = (void *)contents;
     const struct node *first = value->producer ? value->producer->next : engine->graph->first;
     for (const struct node *node = first; node; node = node->next)
@@ -246,20 +285,16 @@ static void try_in_plain_loop(struct engine *engine, const struct node *node,
     inputs[WEIGHTED_WEIGHTS].data = (void *)weights.weights;
     inputs[WEIGHTED_BIAS].data = (void *)weights.bias;
     output.data = contents;
-    node->op->evaluate(&(struct evaluation){node, inputs, &output, engine->dims});
+    node->op->evaluate(&(struct evaluation){node, inputs, &output, engine->main.dims});
 }
 
 bool qrt_engine_try_weights(struct engine *engine, const struct value *value,
                             struct layer_weights weights, float *contents, qrt_error *error) {
-    if (!engine->layers[value->id]) {
+    if (!engine->layers[value->id] && !(value->producer->op->rule == RULE_WEIGHTED &&
+                                        qrt_node_is_measured(engine->graph, value->producer))) {
         try_in_plain_loop(engine, value->producer, weights, contents);
         return true;
     }
     qrt_region_clear(engine->scratch);
-    struct onednn *onednn = qrt_onednn_create(engine->scratch);
-    struct layer_geometry geometry = qrt_layer_geometry(value->producer, engine->dims);
-    const struct value *input = value->producer->inputs[WEIGHTED_INPUT];
-    qrt_layer_run(qrt_layer_create(onednn, &geometry, weights), engine->main.arrays[input->id].data,
-                  contents);
-    return qrt_onednn_check(onednn, error);
+    return run_layer_once(engine, value->producer, weights, &engine->main, contents, error);
 }

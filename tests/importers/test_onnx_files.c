@@ -198,10 +198,11 @@ static void external_data_stays_in_the_folder(const struct test *test) {
 /* Graphs and their signatures. */
 
 static void unsupported_ops_are_listed_first_and_at_once(const struct test *test) {
-    const char *text = "input x ?,?; input z 1; r = Relu x; a = Sin r; b = Sin a; unused = Tan x;"
-                       "y = Cos b z";
+    const char *text =
+        "input x ?,?; input z 1; r = Relu x; a = Det r; b = Det a; unused = Unique x;"
+        "y = DFT b z";
     assert_refused(test, import_text(test, text, (struct import_request){0}), "2 ops",
-                   "Sin, 2 nodes: 'a', 'b'", "Cos, 1 node: 'y'", "--outputs");
+                   "Det, 2 nodes: 'a', 'b'", "DFT, 1 node: 'y'", "--outputs");
     struct import_request cut = {.outputs = (const char *[]){"r"},
                                  .output_count = 1,
                                  .shapes = &(struct shape_request){"x", 2, {{0, 1}, {0, 2}}},

@@ -209,14 +209,16 @@ static void refusals_name_the_node_and_the_cause(const struct test *test) {
         {"y = Conv x x", "'x', must be stored in the model"},
         {"y = Conv x", "input number 2 is missing"},
         {"y = Pad x 1,1", "needs 8 pads"},
-        {"y = Pow x 2.5", "exponent"},
+        {"y = Add x 2", "should be f32"},
         {"y = Transpose x perm=0,1,1,2", "axis 1 twice"},
         {"y = Reshape x 5,7", "cannot reshape batchx3x4x4 to 5x7"},
         {"y = Squeeze x", "--shape"},
-        {"y = Gather x 3 axis=1", "do not fit axis 1"},
+        {"y = Gather x 3 axis=1", "index 3 is out of range"},
         {"y = BatchNormalization x ~3 ~3 ~3 ~3 training_mode=1", "training mode"},
-        {"s = Shape x; f = Cast s to=1; y = Mul x f", "'f' depends on a dynamic size"},
-        {"s = Shape x; d = Sub s 1; y = Div s d", "can be 0"},
+        {"s = Shape x; y = ReduceSum x s", "'s', depends on a dynamic size"},
+        {"s = Cast x to=7; y = Reshape x s", "not be computed from the data"},
+        {"y = Where x x x", "should be bool"},
+        {"y = TopK x 5", "cannot pick 5 of 4"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *text = qrt_format(test->region, "input x batch,3,4,4; %s", cases[i].text);

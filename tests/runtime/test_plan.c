@@ -129,7 +129,12 @@ static void keeps_views_inside_their_buffers(const struct test *test) {
     b = begin_buffers(test);
     b.constant.shape = b.output.shape = draft_row(b.draft, 4);
     b.constant.offset = DIM_ONE;
-    assert_refused(test, try_copy(b, b.constant, b.output), "multiple of 64");
+    qrt_writer_step(b.draft.writer, &(struct step_draft){.code = STEP_POOL,
+                                                         .name = "pool",
+                                                         .params = &(struct pool_params){0},
+                                                         .inputs = {b.constant},
+                                                         .outputs = {b.output}});
+    assert_refused(test, try_plan(test, draft_finish(b.draft)), "multiple of 64");
     b = begin_buffers(test);
     b.input.type = QRT_I64;
     assert_refused(test, try_copy(b, b.input, b.output), "aligned for i64");

@@ -54,6 +54,8 @@ const struct array *run_plan(const struct test *test, const qrt_plan *plan, stru
         buffers[i] = outputs[i].data;
     }
     assert_ok(test, qrt_run(context, (const void *[]){input.data}, buffers, test->error));
+    for (size_t i = 0; i < count; i++)
+        outputs[i].shape = qrt_context_output_shape(context, i);
     qrt_context_destroy(context);
     return outputs;
 }
