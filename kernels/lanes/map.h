@@ -8,6 +8,12 @@
 #include "kernels/block.h"
 #include "kernels/lanes/lanes.h"
 
+/* The address is a number because it may lie outside any object. */
+ALWAYS_INLINE void prefetch_ahead(const void *from) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch((const void *)((uintptr_t)from + 1024));
+}
+
 struct formula;
 ALWAYS_INLINE floats evaluate(const struct formula *formula, const floats *inputs);
 
@@ -65,6 +71,10 @@ ALWAYS_INLINE void map_stretch(const struct block *row, struct forms forms,
         UNROLL
         for (int i = 0; i < BLOCK_MAX_INPUTS; i++)
             inputs[i] = load_form(row->inputs[i].data, forms.inputs[i], at.x + v * LANES, at.count);
+        /* A model's input arrives cold, and in planes whose short rows outwit the CPU's guess. */
+        if (forms.inputs[0] == FLOATS && forms.output == BYTES &&
+            v * sizeof(floats) % CACHE_LINE == 0)
+            prefetch_ahead((const float *)row->inputs[0].data + at.x + v * LANES);
         results[v] = evaluate(formula, inputs);
         if (forms.output == FLOATS)
             store_floats((float *)row->output.data + at.x + v * LANES,
