@@ -7,7 +7,7 @@
 struct declared_input {
     const char *name;
     qrt_type type;
-    bool unused;                           /* --outputs has cut it off. */
+    bool unused;                           /* An option has cut it off. */
     int rank;                              /* -1 if the model does not say. */
     struct dim_request dims[QRT_MAX_RANK]; /* Neither a symbol nor a size: open and unnamed. */
 };

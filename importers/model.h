@@ -29,6 +29,8 @@ struct import_request {
     size_t bound_count;
     const char **outputs; /* Tensors to cut the graph at; none keeps the model's outputs. */
     size_t output_count;
+    const char **inputs; /* Tensors to feed, in place of what computes them. */
+    size_t input_count;
     struct reporter *reporter;
 };
 

@@ -226,6 +226,11 @@ bool qrt_parse_patterns(const struct parsing *parsing, qrt_error *error) {
     return add_names(parsing, &patterns->items, &patterns->count, error);
 }
 
+bool qrt_parse_inputs(const struct parsing *parsing, qrt_error *error) {
+    struct import_request *model = parsing->field;
+    return add_names(parsing, &model->inputs, &model->input_count, error);
+}
+
 bool qrt_parse_outputs(const struct parsing *parsing, qrt_error *error) {
     struct import_request *model = parsing->field;
     return add_names(parsing, &model->outputs, &model->output_count, error);

@@ -2,7 +2,6 @@
 #include "importers/onnx/onnx.h"
 
 #include "importers/inputs.h"
-#include "importers/names.h"
 #include "importers/onnx/schedule.h"
 #include "importers/onnx/translate.h"
 #include "importers/protobuf.h"
@@ -10,7 +9,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { OLDEST_OPSET = 7, NEWEST_OPSET = 29, LISTED_NAMES = 8 };
+enum { OLDEST_OPSET = 7, NEWEST_OPSET = 29 };
 
 struct onnx_model {
     const onnx_graph *graph;
@@ -37,10 +36,14 @@ static const char *describe_fault(enum protobuf_fault fault) {
 static const struct onnx_model *parse(struct region *region, const char *path, struct bytes file,
                                       qrt_error *error) {
     enum protobuf_fault fault;
-    const Qrt__Onnx__Model *message =
+    Qrt__Onnx__Model *message =
         qrt_protobuf_unpack(region, &qrt__onnx__model__descriptor, file, &fault);
     if (!message || !message->graph) {
         qrt_error_set(error, QRT_FAILED, "'%s' %s", path, describe_fault(fault));
+        return NULL;
+    }
+    if (!qrt_onnx_inline_functions(region, message, error)) {
+        qrt_error_prefix(error, "'%s'", path);
         return NULL;
     }
     struct onnx_model *model = NEW(region, struct onnx_model, 1);
@@ -92,49 +95,6 @@ static bool look_up(const struct importer *importer, const char *name, struct va
 
 /* Outputs. */
 
-static bool check_exists(const struct importer *importer, const char *name) {
-    struct region *region = importer->graph->region;
-    const onnx_graph *graph = importer->model->graph;
-    struct name_list outputs = {.limit = LISTED_NAMES}, similar = {.limit = LISTED_NAMES};
-    for (size_t i = 0; i < graph->n_inputs; i++)
-        if (strcmp(graph->inputs[i]->name, name) == 0)
-            return true;
-    for (size_t i = 0; i < graph->n_nodes; i++)
-        for (size_t j = 0; j < graph->nodes[i]->n_outputs; j++) {
-            const char *tensor = graph->nodes[i]->outputs[j];
-            if (*tensor && strcmp(tensor, name) == 0)
-                return true;
-            if (strcasestr(tensor, name) || strcmp(graph->nodes[i]->name, name) == 0)
-                qrt_name_list_add(region, &similar, tensor);
-        }
-    for (size_t i = 0; i < graph->n_outputs; i++)
-        qrt_name_list_add(region, &outputs, graph->outputs[i]->name);
-    return qrt_fail(importer->graph->error,
-                    "--outputs names '%s', which is no tensor of the model; its outputs are %s%s%s",
-                    name, qrt_name_list_text(region, &outputs),
-                    similar.count ? ", and similar tensors are " : "",
-                    similar.count ? qrt_name_list_text(region, &similar) : "");
-}
-
-static bool choose_outputs(struct importer *importer) {
-    struct region *region = importer->graph->region;
-    const struct import_request *request = importer->request;
-    const onnx_graph *graph = importer->model->graph;
-    struct schedule *schedule = &importer->schedule;
-    struct name_map *seen = qrt_name_map_create(region);
-    bool cut = request->output_count > 0;
-    for (size_t i = 0; i < (cut ? request->output_count : graph->n_outputs); i++) {
-        const char *name = cut ? request->outputs[i] : graph->outputs[i]->name;
-        if (cut && !check_exists(importer, name))
-            return false;
-        if (!qrt_name_map_get(seen, name))
-            APPEND(region, schedule->outputs, schedule->output_count, name);
-        qrt_name_map_set(seen, name, seen);
-    }
-    return schedule->output_count > 0 ||
-           qrt_fail(importer->graph->error, "the model has no outputs; name some with --outputs");
-}
-
 static bool add_outputs(const struct importer *importer) {
     for (size_t i = 0; i < importer->schedule.output_count; i++) {
         const char *name = importer->schedule.outputs[i];
@@ -179,27 +139,53 @@ static bool declare_input(const onnx_port *port, struct declared_input *input, q
     return true;
 }
 
+/* A tensor of --inputs. The model may have noted its type and shape. */
+static bool declare_fed(const onnx_graph *source, struct declared_input *input, qrt_error *error) {
+    for (size_t i = 0; i < source->n_notes; i++)
+        if (strcmp(source->notes[i]->name, input->name) == 0)
+            return declare_input(source->notes[i], input, error);
+    input->type = QRT_F32;
+    return true;
+}
+
+static bool is_declared(const struct declared_input *inputs, size_t count, const char *name) {
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(inputs[i].name, name) == 0)
+            return true;
+    return false;
+}
+
 /* Older models list their initializers among the inputs. */
 static bool add_inputs(const struct importer *importer) {
     struct graph *graph = importer->graph;
+    const struct import_request *request = importer->request;
     const onnx_graph *source = importer->model->graph;
     for (size_t i = 0; i < source->n_initializers; i++)
         define(importer, source->initializers[i]->name,
                (struct binding){.initializer = source->initializers[i]});
-    struct declared_input *inputs = NEW(graph->region, struct declared_input, source->n_inputs);
+    struct declared_input *inputs =
+        NEW(graph->region, struct declared_input, source->n_inputs + request->input_count);
     size_t count = 0;
     for (size_t i = 0; i < source->n_inputs; i++) {
         const char *name = source->inputs[i]->name;
-        if (qrt_name_map_get(importer->bindings, name))
+        if (qrt_name_map_get(importer->bindings, name) &&
+            !qrt_name_map_get(importer->schedule.fed, name))
             continue;
         struct declared_input *input = &inputs[count++];
         *input = (struct declared_input){.name = name, .rank = -1};
-        input->unused = importer->request->output_count > 0 &&
+        input->unused = request->input_count + request->output_count > 0 &&
                         !qrt_name_map_get(importer->schedule.needed, name);
         if (!declare_input(source->inputs[i], input, graph->error) && !input->unused)
             return false;
     }
-    if (!qrt_add_inputs(graph, inputs, count, importer->request))
+    for (size_t i = 0; i < request->input_count; i++) {
+        if (is_declared(inputs, count, request->inputs[i]))
+            continue;
+        inputs[count] = (struct declared_input){.name = request->inputs[i], .rank = -1};
+        if (!declare_fed(source, &inputs[count++], graph->error))
+            return false;
+    }
+    if (!qrt_add_inputs(graph, inputs, count, request))
         return false;
     for (int i = 0; i < graph->input_count; i++)
         define(importer, graph->inputs[i]->name, (struct binding){.value = graph->inputs[i]});
@@ -223,8 +209,9 @@ static bool add_node(const struct importer *importer, const onnx_node *node) {
     if (!qrt_onnx_translate(&site, qrt_onnx_translator(node)))
         return false;
     for (size_t i = 0; i < node->n_outputs; i++)
-        define(importer, node->outputs[i],
-               (struct binding){.value = site.outputs[i], .producer = node});
+        if (!qrt_name_map_get(importer->schedule.fed, node->outputs[i]))
+            define(importer, node->outputs[i],
+                   (struct binding){.value = site.outputs[i], .producer = node});
     return true;
 }
 
@@ -270,8 +257,7 @@ struct graph *qrt_import_onnx(struct region *region, const struct import_request
         .store = {region, request->path, qrt_name_map_create(region)},
         .bindings = qrt_name_map_create(region),
     };
-    if (!choose_outputs(&importer) ||
-        !qrt_onnx_schedule(region, model->graph, &importer.schedule, error) ||
+    if (!qrt_onnx_schedule(region, model->graph, request, &importer.schedule, error) ||
         !check_opset(&importer) || !add_inputs(&importer) || !add_nodes(&importer) ||
         !add_outputs(&importer)) {
         qrt_error_prefix(error, "'%s'", request->path);

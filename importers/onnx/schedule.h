@@ -1,20 +1,16 @@
-/* Which nodes the wanted outputs need, and in what order. */
+/* Getting an ONNX graph's nodes ready to translate. */
 #ifndef QRT_IMPORTERS_ONNX_SCHEDULE_H
 #define QRT_IMPORTERS_ONNX_SCHEDULE_H
 
-#include "calib/graph/name_map.h"
 #include "importers/onnx/messages.h"
+#include "importers/schedule.h"
 
-struct schedule {
-    const char **outputs;
-    size_t output_count;
-    const onnx_node **nodes; /* Producers first, and otherwise in the model's order. */
-    size_t node_count;
-    struct name_map *needed; /* Holds each tensor name that is read. */
-};
+/* Replaces each call of a model's own function by the function's nodes, also in bodies. */
+bool qrt_onnx_inline_functions(struct region *region, Qrt__Onnx__Model *model, qrt_error *error);
 
-/* Fills in the rest, given the outputs. Fails with a list of all the unsupported ops among them. */
-bool qrt_onnx_schedule(struct region *region, const onnx_graph *graph, struct schedule *schedule,
+/* qrt_schedule, whose nodes are then onnx_node. */
+bool qrt_onnx_schedule(struct region *region, const onnx_graph *graph,
+                       const struct import_request *request, struct schedule *schedule,
                        qrt_error *error);
 
 #endif
