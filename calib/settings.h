@@ -11,6 +11,9 @@
     X(PASS_FOLD_AFFINE, "fold-affine")                                                             \
     X(PASS_FOLD_PADS, "fold-pads")                                                                 \
     X(PASS_FIND_ACTIVATIONS, "find-activations")                                                   \
+    X(PASS_FIND_NORMS, "find-norms")                                                               \
+    X(PASS_FIND_ATTENTION, "find-attention")                                                       \
+    X(PASS_PICK_TOKENS, "pick-tokens")                                                             \
     X(PASS_SINK_TRANSPOSES, "sink-transposes")                                                     \
     X(PASS_NEST_CONCATS, "nest-concats")                                                           \
     X(PASS_CHANNEL_SCALES, "channel-scales")                                                       \

@@ -31,6 +31,8 @@ enum cpu_feature {
     X(lookup)                                                                                      \
     X(unary)                                                                                       \
     X(recurrent)                                                                                   \
+    X(norm)                                                                                        \
+    X(attention)                                                                                   \
     X(copy)                                                                                        \
     X(checksum)
 

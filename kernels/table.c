@@ -1,6 +1,7 @@
 #include "kernels/kernels.h"
 
 #include "kernels/affine/affine.h"
+#include "kernels/attention/attention.h"
 #include "kernels/binary/binary.h"
 #include "kernels/checksum/checksum.h"
 #include "kernels/copy/copy.h"
@@ -8,6 +9,7 @@
 #include "kernels/float_gemm/float_gemm.h"
 #include "kernels/gemm/gemm.h"
 #include "kernels/lookup/lookup.h"
+#include "kernels/norm/norm.h"
 #include "kernels/pool/pool.h"
 #include "kernels/recurrent/recurrent.h"
 #include "kernels/reduce/reduce.h"
@@ -29,6 +31,8 @@ const struct kernel_path qrt_kernel_paths[] = {
         .kernels.binary = &qrt_binary_scalar,
         .kernels.unary = &qrt_unary_scalar,
         .kernels.recurrent = &qrt_recurrent_scalar,
+        .kernels.norm = &qrt_norm_scalar,
+        .kernels.attention = &qrt_attention_scalar,
         .kernels.copy = &qrt_copy_scalar,
         .kernels.winograd = &qrt_winograd_scalar,
         .kernels.depthwise = &qrt_depthwise_scalar,
@@ -49,6 +53,8 @@ const struct kernel_path qrt_kernel_paths[] = {
         .kernels.binary = &qrt_binary_avx2,
         .kernels.unary = &qrt_unary_avx2,
         .kernels.recurrent = &qrt_recurrent_avx2,
+        .kernels.norm = &qrt_norm_avx2,
+        .kernels.attention = &qrt_attention_avx2,
         .kernels.winograd = &qrt_winograd_avx2,
         .kernels.lookup = &qrt_lookup_avx2,
         .kernels.copy = &qrt_copy_avx2,
@@ -77,6 +83,8 @@ const struct kernel_path qrt_kernel_paths[] = {
         .kernels.binary = &qrt_binary_avx512,
         .kernels.unary = &qrt_unary_avx512,
         .kernels.recurrent = &qrt_recurrent_avx512,
+        .kernels.norm = &qrt_norm_avx512,
+        .kernels.attention = &qrt_attention_avx512,
         .kernels.lookup = &qrt_lookup_avx512,
         .kernels.depthwise = &qrt_depthwise_avx512,
         .kernels.pool = &qrt_pool_avx512,
@@ -107,6 +115,8 @@ const struct kernel_path qrt_kernel_paths[] = {
         .kernels.binary = &qrt_binary_neon,
         .kernels.unary = &qrt_unary_neon,
         .kernels.recurrent = &qrt_recurrent_neon,
+        .kernels.norm = &qrt_norm_neon,
+        .kernels.attention = &qrt_attention_neon,
         .kernels.lookup = &qrt_lookup_neon,
         .kernels.copy = &qrt_copy_neon,
         .kernels.depthwise = &qrt_depthwise_neon,

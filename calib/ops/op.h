@@ -75,6 +75,8 @@ struct op {
     /* Its attributes are a struct set_symbol_params. It is kept even if its output has no use. */
     bool sets_symbol;
 
+    unsigned float_inputs; /* A bit for each input that the int8 form still reads as f32. */
+
     /* Where `infer` cannot tell for all sizes that the shapes fit: whether they do for these. */
     bool (*accepts)(const struct node *node, const int64_t *dims);
 
@@ -104,6 +106,10 @@ struct op {
 /* Calls the op's `evaluate` or `attempt`. An error names the node. */
 bool qrt_evaluate_node(const struct evaluation *evaluation, struct region *scratch,
                        qrt_error *error);
+
+static inline bool is_float_input(const struct node *node, int index) {
+    return index < 32 && node->op->float_inputs >> index & 1;
+}
 
 /* A weighted node's multiply-adds, given the dimension table's values; 0 for other nodes. */
 int64_t qrt_node_macs(const struct graph *graph, const struct node *node, const int64_t *dims);

@@ -36,6 +36,9 @@
     X(count)                                                                                       \
     X(measure)                                                                                     \
     X(expand)                                                                                      \
+    X(norm)                                                                                        \
+    X(matmul)                                                                                      \
+    X(attention)                                                                                   \
     X(convert)                                                                                     \
     X(reshape)                                                                                     \
     X(transpose)                                                                                   \

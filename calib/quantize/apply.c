@@ -57,7 +57,7 @@ static void store(const struct scheme *scheme, struct graph *graph, struct value
     int use_count = value->use_count, mismatches = 0;
     struct use *uses = qrt_duplicate(graph->region, value->uses, (size_t)use_count * sizeof *uses);
     for (int i = 0; i < use_count; i++)
-        mismatches += runs_in_int8(scheme, uses[i].node) != storage->written_u8;
+        mismatches += reads_u8(scheme, uses[i]) != storage->written_u8;
     if (mismatches > 0) {
         graph->insert_before = value->producer ? value->producer->next : graph->first;
         const char *name =
@@ -68,7 +68,7 @@ static void store(const struct scheme *scheme, struct graph *graph, struct value
         if (!storage->written_u8)
             put_on_grid(converted, storage->grid);
         for (int i = 0; i < use_count; i++)
-            if (runs_in_int8(scheme, uses[i].node) != storage->written_u8)
+            if (reads_u8(scheme, uses[i]) != storage->written_u8)
                 qrt_node_set_input(graph, uses[i].node, uses[i].index, converted);
     }
     if (storage->written_u8)

@@ -108,6 +108,8 @@ static enum precision best_precision(const struct scheme *scheme, const struct n
         return PRECISION_INT8;
     bool fed_u8 = false;
     for (int i = 0; i < node->input_count; i++) {
+        if (is_float_input(node, i))
+            continue;
         if (scheme->needs[node->inputs[i]->id].wide_value)
             return FLOAT_WIDENED;
         fed_u8 |= runs_in_int8(scheme, node->inputs[i]->producer);
@@ -143,7 +145,8 @@ static void settle(struct scheme *scheme, const struct node *node) {
             (wanted && !scheme->needs[id].wide_value) || !qrt_can_write_f32(scheme, node);
     }
     for (int i = 0; i < node->input_count; i++)
-        scheme->values[node->inputs[i]->id].read_u8 = !node->inputs[i]->data;
+        if (!is_float_input(node, i))
+            scheme->values[node->inputs[i]->id].read_u8 = !node->inputs[i]->data;
 }
 
 void qrt_choose_precisions(struct scheme *scheme) {

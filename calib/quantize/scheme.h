@@ -65,6 +65,10 @@ static inline bool runs_in_int8(const struct scheme *scheme, const struct node *
            scheme->values[node->outputs[0]->id].precision == PRECISION_INT8;
 }
 
+static inline bool reads_u8(const struct scheme *scheme, struct use use) {
+    return runs_in_int8(scheme, use.node) && !is_float_input(use.node, use.index);
+}
+
 static inline struct override override_of(const struct scheme *scheme, const struct value *value) {
     return scheme->overrides ? scheme->overrides[value->id] : (struct override){0};
 }

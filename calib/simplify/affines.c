@@ -1,6 +1,7 @@
 /* Arithmetic with a constant becomes an affine, and affines fold into each other and into weights.
  */
 #include "calib/ops/quantized.h"
+#include "calib/ops/transformer.h"
 #include "calib/simplify/passes.h"
 
 struct line {
@@ -167,6 +168,27 @@ static void absorb_before(struct graph *graph, struct node *layer,
     qrt_rescale_origin(graph, layer->inputs[WEIGHTED_WEIGHTS], old);
 }
 
+static bool absorb_into_norm(struct graph *graph, struct node *node,
+                             const struct affine_attributes *affine) {
+    const struct norm_attributes *norm = node->attributes;
+    struct affine_attributes map = {.count = qrt_value_dim(graph, node->outputs[0], -1)};
+    if (map.count < 1)
+        return false;
+    struct line *lines = NEW(graph->region, struct line, map.count);
+    for (int64_t i = 0; i < map.count; i++) {
+        struct line b = line_at(affine, i);
+        lines[i] = norm->gains ? (struct line){norm->gains[i] * b.scale,
+                                               norm->shifts[i] * b.scale + b.shift}
+                               : b;
+    }
+    if (!make_affine(graph, lines, &map))
+        return false;
+    struct norm_attributes *edited = qrt_edit_attributes(graph, node);
+    edited->gains = map.scales;
+    edited->shifts = map.shifts;
+    return true;
+}
+
 /* Padding stays zero, so it would miss a shift. */
 static bool users_can_absorb(const struct value *value, const struct affine_attributes *affine) {
     bool shifts = !all_equal(affine->shifts, affine->count, 0);
@@ -207,7 +229,8 @@ static bool fold_into_weights(struct graph *graph, struct node *node) {
     else if (users_can_absorb(output, affine) && !is_input(input))
         for (int i = 0; i < output->use_count; i++)
             absorb_before(graph, output->uses[i].node, affine);
-    else
+    else if (input->use_count != 1 || !qrt_made_by(input, &qrt_op_norm) ||
+             !absorb_into_norm(graph, input->producer, affine))
         return false;
     qrt_bypass(graph, node, input);
     return true;

@@ -6,8 +6,8 @@
  * The limit keeps the time linear for any graph; stopping early loses only an optimisation. */
 enum { MAX_ROUNDS = 32, ALWAYS = PASS_COUNT };
 
-/* Activations are found before their constants can be folded into a neighbour, and transposes move
- * out of the way before the passes that look for one. */
+/* Activations, norms and attention are found before their constants can be folded into a neighbour,
+ * and transposes move out of the way before the passes that look for one. */
 static const struct {
     bool (*run)(struct graph *graph);
     int pass;
@@ -16,10 +16,13 @@ static const struct {
     {qrt_drop_identities, ALWAYS},
     {qrt_drop_roundings, ALWAYS},
     {qrt_find_activations, PASS_FIND_ACTIVATIONS},
+    {qrt_find_norms, PASS_FIND_NORMS},
+    {qrt_find_attention, PASS_FIND_ATTENTION},
     {qrt_sink_transposes, PASS_SINK_TRANSPOSES},
     {qrt_fold_pads, PASS_FOLD_PADS},
     {qrt_fold_affines, PASS_FOLD_AFFINE},
     {qrt_sink_reshapes, PASS_SINK_TRANSPOSES},
+    {qrt_pick_tokens, PASS_PICK_TOKENS},
     {qrt_nest_concats, PASS_NEST_CONCATS},
 };
 

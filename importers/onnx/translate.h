@@ -42,6 +42,7 @@ struct translator {
     X(index)                                                                                       \
     X(move)                                                                                        \
     X(recurrent)                                                                                   \
+    X(norm)                                                                                        \
     X(reduce)                                                                                      \
     X(resize)                                                                                      \
     X(shape)                                                                                       \

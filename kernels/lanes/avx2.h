@@ -38,6 +38,12 @@ ALWAYS_INLINE floats if_number(floats a, floats then, floats otherwise) {
     return _mm256_blendv_ps(otherwise, then, _mm256_cmp_ps(a, a, _CMP_ORD_Q));
 }
 
+ALWAYS_INLINE floats exchange_lanes(floats x, int distance) {
+    if (distance == 4)
+        return _mm256_permute2f128_ps(x, x, 1);
+    return distance == 2 ? _mm256_permute_ps(x, 0x4E) : _mm256_permute_ps(x, 0xB1);
+}
+
 ALWAYS_INLINE floats load_floats(const float *from, int64_t count) {
     if (count == LANES)
         return _mm256_loadu_ps(from);

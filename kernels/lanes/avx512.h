@@ -43,6 +43,11 @@ ALWAYS_INLINE __mmask16 first_lanes(int64_t count) {
     return (__mmask16)((1U << count) - 1);
 }
 
+ALWAYS_INLINE floats exchange_lanes(floats x, int distance) {
+    const words lanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return _mm512_permutexvar_ps((__m512i)(lanes ^ (uint32_t)distance), x);
+}
+
 ALWAYS_INLINE floats load_floats(const float *from, int64_t count) {
     return count == LANES ? _mm512_loadu_ps(from) : _mm512_maskz_loadu_ps(first_lanes(count), from);
 }

@@ -2,7 +2,7 @@
  *
  * Each other header of this folder defines LANES, the types `floats` and `words` (uint32_t), on
  * which C's operators work, and the functions below. A path's file includes its own header and then
- * a family's body.h. Lanes never mix, so every path rounds alike. */
+ * a family's body.h. Lanes mix only as in across.h, so every path rounds alike. */
 #ifndef QRT_KERNELS_LANES_LANES_H
 #define QRT_KERNELS_LANES_LANES_H
 
@@ -19,6 +19,9 @@ ALWAYS_INLINE floats larger(floats a, floats b);  /* a > b ? a : b */
 ALWAYS_INLINE floats smaller(floats a, floats b); /* a < b ? a : b */
 ALWAYS_INLINE floats if_less(floats a, floats b, floats then, floats otherwise);
 ALWAYS_INLINE floats if_number(floats a, floats then, floats otherwise);
+
+/* Lane i takes lane i ^ distance, for a power of two below LANES. */
+ALWAYS_INLINE floats exchange_lanes(floats x, int distance);
 
 /* These touch `count` elements, 1..LANES, and no others. Bytes are rounded as by round_to_u8. */
 ALWAYS_INLINE floats load_floats(const float *from, int64_t count);

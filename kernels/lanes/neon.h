@@ -40,6 +40,10 @@ ALWAYS_INLINE floats if_number(floats a, floats then, floats otherwise) {
     return vbslq_f32(vceqq_f32(a, a), then, otherwise);
 }
 
+ALWAYS_INLINE floats exchange_lanes(floats x, int distance) {
+    return distance == 2 ? vextq_f32(x, x, 2) : vrev64q_f32(x);
+}
+
 ALWAYS_INLINE floats load_floats(const float *from, int64_t count) {
     if (count == LANES)
         return vld1q_f32(from);

@@ -38,6 +38,11 @@ ALWAYS_INLINE floats if_number(floats a, floats then, floats otherwise) {
     return isnan(a) ? otherwise : then;
 }
 
+ALWAYS_INLINE floats exchange_lanes(floats x, int distance) {
+    (void)distance;
+    return x;
+}
+
 ALWAYS_INLINE floats load_floats(const float *from, int64_t count) {
     (void)count;
     return *from;

@@ -16,6 +16,9 @@
     X(STEP_UNARY, qrt_step_unary)                                                                  \
     X(STEP_SOFTMAX, qrt_step_softmax)                                                              \
     X(STEP_RECURRENT, qrt_step_recurrent)                                                          \
+    X(STEP_NORM, qrt_step_norm)                                                                    \
+    X(STEP_MATMUL, qrt_step_matmul)                                                                \
+    X(STEP_ATTENTION, qrt_step_attention)                                                          \
     X(STEP_COPY, qrt_step_copy)                                                                    \
     X(STEP_COMPUTE, qrt_step_compute)                                                              \
     X(STEP_COUNT, qrt_step_count)                                                                  \

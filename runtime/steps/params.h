@@ -42,6 +42,9 @@ enum step_code {
     STEP_TOP,
     STEP_FIND,
     STEP_SUPPRESS,
+    STEP_NORM,
+    STEP_MATMUL,
+    STEP_ATTENTION,
     STEP_CODE_COUNT
 };
 
@@ -156,6 +159,8 @@ struct binary_params {
 /* STEP_UNARY: f32 to f32, of one shape, with struct unary_params. */
 
 /* STEP_SOFTMAX: f32 to f32 along the last axis, whose stride is 1, with no parameters. */
+
+/* STEP_NORM, STEP_MATMUL and STEP_ATTENTION are in transformer.h. */
 
 /* STEP_COPY: any type, between any two layouts of one shape, with no parameters. Reads exactly. */
 

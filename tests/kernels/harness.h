@@ -45,6 +45,12 @@
     X(softmax, unary, 48)                                                                          \
     X(recurrent, recurrent, 80)                                                                    \
     X(recurrent_refusals, recurrent, 8)                                                            \
+    X(norm, norm, 60)                                                                              \
+    X(matmul, gemm, 40)                                                                            \
+    X(float_matmul, float_gemm, 30)                                                                \
+    X(attention, gemm, 40)                                                                         \
+    X(float_attention, attention, 24)                                                              \
+    X(attention_refusals, attention, 4)                                                            \
     X(copy, copy, 300)                                                                             \
     X(transpose, copy, 120)                                                                        \
     X(border, copy, 150)                                                                           \

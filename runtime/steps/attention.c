@@ -1,0 +1,298 @@
+/* STEP_ATTENTION. A unit of work is a block of rows of one head, whose scores never leave the
+ * cache. The blocks of a head follow each other, so a task packs each head's keys and values once.
+ *
+ *     query x packed keys -> f32 scores -> mask -> weights x packed values -> output
+ *
+ * In u8 the weights are bytes, with the largest of each row at 255. */
+#include "kernels/unary/unary.h"
+#include "runtime/steps/product.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { BLOCK_ROWS = 24, FLOAT_MACS_PER_CYCLE = 16 };
+
+struct attention_state {
+    int64_t block_rows, blocks;
+    int64_t padded_keys, past;
+    struct gemm scoring, blending;
+    /* Offsets in the scratch. */
+    int64_t keys, values, scores, largest;
+    int64_t rows;                                                    /* For f32. */
+    int64_t constants, weights, sums, inverses, value_zeros, kernel; /* For u8. */
+};
+
+/* Checking */
+
+static bool expect_heads(const struct tensor *tensor, const char *role, qrt_type type,
+                         struct tensor like, qrt_error *error) {
+    like.rank = 4;
+    return qrt_expect_rows(tensor, role, type, 4, error) &&
+           qrt_expect_same_shape(tensor, role, &like, error);
+}
+
+static bool check_heads(const struct step *step, qrt_type type, qrt_error *error) {
+    const struct tensor *const *inputs = step->inputs, *output = step->outputs[0];
+    if (!qrt_expect_rows(output, "output", output->type == QRT_U8 ? type : QRT_F32, 4, error) ||
+        !qrt_expect_rows(inputs[ATTENTION_KEY], "key", type, 4, error))
+        return false;
+    const int64_t *o = output->shape, *k = inputs[ATTENTION_KEY]->shape;
+    if (k[0] != o[0] || k[1] == 0 || o[1] % k[1] != 0)
+        return qrt_fail(error, "a key of %s does not serve the batch and heads of a %s output",
+                        qrt_shape_text(4, k).text, qrt_shape_text(4, o).text);
+    return qrt_expect_depth(k[2], "number of keys", type, error) &&
+           qrt_expect_depth(k[3], "depth of a key", type, error) &&
+           qrt_expect_depth(o[3], "depth of a value", type, error) &&
+           expect_heads(inputs[ATTENTION_QUERY], "query", type,
+                        (struct tensor){.shape = {o[0], o[1], o[2], k[3]}}, error) &&
+           expect_heads(inputs[ATTENTION_VALUE], "value", type,
+                        (struct tensor){.shape = {o[0], k[1], k[2], o[3]}}, error) &&
+           (!inputs[ATTENTION_MASK] ||
+            expect_heads(inputs[ATTENTION_MASK], "mask", QRT_F32,
+                         (struct tensor){.shape = {o[0], o[1], o[2], k[2]}}, error));
+}
+
+static bool check_grids(const struct step *step, qrt_type type, qrt_error *error) {
+    const struct attention_params *params = step->params;
+    const struct tensor *scales = step->inputs[ATTENTION_SCALES];
+    const struct tensor *constants = step->inputs[ATTENTION_CONSTANTS];
+    const struct tensor *gains = step->inputs[ATTENTION_GAINS];
+    if (type == QRT_F32)
+        return !(scales || constants || gains) ||
+               qrt_fail(error, "attention in f32 takes no scales, constants or gains");
+    if (!scales || !constants)
+        return qrt_fail(error, "attention in u8 needs its scales and constants");
+    int64_t heads = step->outputs[0]->shape[1];
+    int64_t panels = divide_up(step->outputs[0]->shape[3], CHANNEL_BLOCK);
+    int64_t quads = divide_up(step->inputs[ATTENTION_KEY]->shape[3], 4);
+    return qrt_expect_zero_point(params->query_zero, error) &&
+           qrt_expect_zero_point(params->value_zero, error) &&
+           qrt_expect_vector(scales, "scales", QRT_F32, heads, error) &&
+           qrt_expect_vector(constants, "constants", QRT_I32,
+                             heads * panels * (int64_t)sizeof(struct channel_block) / 4, error) &&
+           (!gains || qrt_expect_vector(gains, "gains", QRT_I32, heads * quads * 2, error));
+}
+
+/* Binding */
+
+static void bind_floats(struct step *step) {
+    struct attention_state *state = step->state;
+    const int64_t *key = step->inputs[ATTENTION_KEY]->shape;
+    state->keys = qrt_reserve_scratch(step, qrt_packed_float_bytes(key[3], key[2]));
+    state->values =
+        qrt_reserve_scratch(step, qrt_packed_float_bytes(key[2], step->outputs[0]->shape[3]));
+    state->rows = qrt_reserve_scratch(step, state->block_rows * (int64_t)sizeof(struct float_row));
+}
+
+static void bind_bytes(struct step *step) {
+    struct attention_state *state = step->state;
+    const struct tensor *query = step->inputs[ATTENTION_QUERY], *output = step->outputs[0];
+    int64_t keys = step->inputs[ATTENTION_KEY]->shape[2], rows = state->block_rows;
+    bool several = output->shape[2] > 1;
+    state->scoring = qrt_describe_product((struct gemm_shape){keys, 1, query->shape[3]}, rows,
+                                          several ? query->strides[2] : 0,
+                                          state->padded_keys * (int64_t)sizeof(float), QRT_F32);
+    state->blending = qrt_describe_product(
+        (struct gemm_shape){output->shape[3], 1, keys}, rows, state->padded_keys,
+        several ? output->strides[2] * qrt_type_bytes(output->type) : 0, output->type);
+    state->keys = qrt_reserve_scratch(step, gemm_packed_bytes(state->scoring.shape));
+    state->values = qrt_reserve_scratch(step, gemm_packed_bytes(state->blending.shape));
+    state->constants = qrt_reserve_scratch(step, state->padded_keys / CHANNEL_BLOCK *
+                                                     (int64_t)sizeof(struct channel_block));
+    state->weights = qrt_reserve_scratch(step, rows * state->padded_keys);
+    state->sums = qrt_reserve_scratch(step, rows * (int64_t)sizeof(int32_t));
+    state->inverses = qrt_reserve_scratch(step, rows * (int64_t)sizeof(float));
+    state->value_zeros = qrt_reserve_scratch(step, round_up(output->shape[3], CHANNEL_BLOCK) *
+                                                       (int64_t)sizeof(int32_t));
+    state->kernel = qrt_reserve_scratch(step, max_i64(qrt_product_scratch(step, &state->scoring),
+                                                      qrt_product_scratch(step, &state->blending)));
+    step->variant = step->machine->kernels.gemm->name;
+}
+
+static bool bind(struct step *step, qrt_error *error) {
+    const struct attention_params *params = step->params;
+    const struct gemm_kernels *kernels = step->machine->kernels.gemm;
+    struct attention_state *state = step->state;
+    qrt_type type = step->inputs[ATTENTION_QUERY]->type == QRT_U8 ? QRT_U8 : QRT_F32;
+    *state = (struct attention_state){0};
+    if (!check_heads(step, type, error) || !check_grids(step, type, error) ||
+        (params->causal && !qrt_step_dim(step, params->past, &state->past, error)))
+        return false;
+
+    const int64_t *output = step->outputs[0]->shape, *key = step->inputs[ATTENTION_KEY]->shape;
+    int64_t tile_rows = type == QRT_U8 ? kernels->tile_rows : FLOAT_GEMM_ROWS;
+    state->block_rows = min_i64(round_up(BLOCK_ROWS, tile_rows), output[2]);
+    state->blocks = divide_up(output[2], state->block_rows);
+    state->padded_keys = round_up(key[2], SCORE_BLOCK);
+    step->scratch_bytes = 0;
+    state->scores =
+        qrt_reserve_scratch(step, state->block_rows * state->padded_keys * (int64_t)sizeof(float));
+    state->largest = qrt_reserve_scratch(step, state->block_rows * (int64_t)sizeof(float));
+    (type == QRT_U8 ? bind_bytes : bind_floats)(step);
+
+    int64_t heads = output[0] * output[1];
+    int64_t rate = type == QRT_U8 ? kernels->macs_per_cycle[0] / 2 + 1 : FLOAT_MACS_PER_CYCLE;
+    step->macs = qrt_count_macs(heads * output[2], key[2] * (key[3] + output[3]));
+    step->task_count = qrt_step_task_count(step, heads * state->blocks, step->macs / rate);
+    return true;
+}
+
+/* Running */
+
+struct head {
+    const struct step *step;
+    const struct attention_state *state;
+    uint8_t *scratch;
+    int64_t index; /* Within its sample. */
+    struct matrix query, mask, output;
+};
+
+static void *part(const struct head *head, int64_t offset) {
+    return head->scratch + offset;
+}
+
+static void hide_keys(const struct head *head, int64_t row, int64_t first) {
+    float *scores = (float *)part(head, head->state->scores) + row * head->state->padded_keys;
+    for (int64_t key = first; key < head->state->padded_keys; key++)
+        scores[key] = -INFINITY;
+}
+
+static void pack_keys(const struct head *head, struct matrix keys) {
+    const struct step *step = head->step;
+    const struct attention_params *params = step->params;
+    const struct tensor *gains = step->inputs[ATTENTION_GAINS];
+    struct column_job job = {
+        .shape = head->state->scoring.shape,
+        .packed = part(head, head->state->keys),
+        .zero_point = params->query_zero,
+        .scale = ((const float *)step->inputs[ATTENTION_SCALES]->data)[head->index],
+        .constants = part(head, head->state->constants),
+    };
+    if (gains)
+        job.gains = (const struct quad_gains *)gains->data + head->index * divide_up(keys.rows, 4);
+    qrt_pack_matrix(keys, job.packed);
+    step->machine->kernels.attention->settle_columns(&job);
+}
+
+/* `index` counts through the batch. */
+static void begin_head(struct head *head, int64_t index) {
+    const struct step *step = head->step;
+    const struct tensor *const *inputs = step->inputs;
+    int64_t heads = step->outputs[0]->shape[1];
+    int64_t group = index / (heads / inputs[ATTENTION_KEY]->shape[1]);
+    head->index = index % heads;
+    head->query = qrt_matrix_at(inputs[ATTENTION_QUERY], index);
+    head->output = qrt_matrix_at(step->outputs[0], index);
+    if (inputs[ATTENTION_MASK])
+        head->mask = qrt_matrix_at(inputs[ATTENTION_MASK], index);
+    struct matrix keys = matrix_transposed(qrt_matrix_at(inputs[ATTENTION_KEY], group));
+    struct matrix values = qrt_matrix_at(inputs[ATTENTION_VALUE], group);
+    if (inputs[ATTENTION_QUERY]->type == QRT_F32) {
+        qrt_pack_floats(step, keys, part(head, head->state->keys));
+        qrt_pack_floats(step, values, part(head, head->state->values));
+    } else {
+        pack_keys(head, keys);
+        qrt_pack_matrix(values, part(head, head->state->values));
+    }
+}
+
+static struct score_block mask_scores(const struct head *head, struct range rows, float scale) {
+    const struct attention_params *params = head->step->params;
+    struct score_block block = {
+        .rows = rows.end - rows.begin,
+        .keys = head->step->inputs[ATTENTION_KEY]->shape[2],
+        .scores = part(head, head->state->scores),
+        .scale = scale,
+        .largest = part(head, head->state->largest),
+    };
+    if (head->step->inputs[ATTENTION_MASK]) {
+        block.mask = (const float *)matrix_rows(head->mask, rows).data;
+        block.mask_stride = head->mask.row_stride / (int64_t)sizeof(float);
+    }
+    for (int64_t y = 0; params->causal && y < block.rows; y++)
+        hide_keys(head, y, rows.begin + y + head->state->past + 1);
+    head->step->machine->kernels.attention->mask(&block);
+    return block;
+}
+
+static void attend_floats(const struct head *head, struct range rows) {
+    const struct step *step = head->step;
+    const struct attention_state *state = head->state;
+    const struct attention_params *params = step->params;
+    struct matrix scores = {part(head, state->scores), rows.end - rows.begin,
+                            step->inputs[ATTENTION_KEY]->shape[2],
+                            state->padded_keys * (int64_t)sizeof(float), sizeof(float)};
+    qrt_multiply_floats(step, matrix_rows(head->query, rows), part(head, state->keys), scores,
+                        part(head, state->rows));
+    struct score_block block = mask_scores(head, rows, params->scale);
+    for (int64_t y = 0; y < block.rows; y++) {
+        float *row = block.scores + y * state->padded_keys;
+        if (block.largest[y] == -INFINITY && !isnan(*row))
+            memset(row, 0, (size_t)block.keys * sizeof *row);
+        else
+            step->machine->kernels.unary->softmax(row, row, block.keys);
+    }
+    qrt_multiply_floats(step, scores, part(head, state->values), matrix_rows(head->output, rows),
+                        part(head, state->rows));
+}
+
+static void attend_bytes(const struct head *head, struct range rows) {
+    const struct kernels *kernels = &head->step->machine->kernels;
+    const struct attention_state *state = head->state;
+    struct gemm gemm = state->scoring;
+    gemm.input = matrix_rows(head->query, rows).data;
+    gemm.weights = part(head, state->keys);
+    gemm.constants = part(head, state->constants);
+    gemm.output = part(head, state->scores);
+    struct gemm_block block = {.rows = rows.end - rows.begin, .columns = gemm.shape.columns};
+    kernels->gemm->run(&gemm, &block, part(head, state->kernel));
+
+    struct score_block scores = mask_scores(head, rows, 1);
+    scores.weights = part(head, state->weights);
+    block.row_terms = scores.sums = part(head, state->sums);
+    block.row_scales = scores.inverses = part(head, state->inverses);
+    kernels->attention->weigh(&scores);
+
+    gemm = state->blending;
+    gemm.input = scores.weights;
+    gemm.weights = part(head, state->values);
+    gemm.constants = (const struct channel_block *)head->step->inputs[ATTENTION_CONSTANTS]->data +
+                     head->index * divide_up(gemm.shape.columns, CHANNEL_BLOCK);
+    gemm.column_terms = part(head, state->value_zeros);
+    gemm.output = matrix_rows(head->output, rows).data;
+    block.columns = gemm.shape.columns;
+    kernels->gemm->run(&gemm, &block, part(head, state->kernel));
+}
+
+static void run(const struct step *step, int64_t task, void *scratch) {
+    const struct attention_params *params = step->params;
+    const struct attention_state *state = step->state;
+    const int64_t *shape = step->outputs[0]->shape;
+    bool floats = step->inputs[ATTENTION_QUERY]->type == QRT_F32;
+    struct head head = {.step = step, .state = state, .scratch = scratch};
+    for (int64_t y = 0; y < state->block_rows; y++)
+        hide_keys(&head, y, step->inputs[ATTENTION_KEY]->shape[2]);
+    int32_t *zeros = part(&head, state->value_zeros);
+    for (int64_t column = 0; !floats && column < round_up(shape[3], CHANNEL_BLOCK); column++)
+        zeros[column] = params->value_zero - PACKED_ZERO;
+
+    struct range units = range_part(shape[0] * shape[1] * state->blocks, step->task_count, task);
+    for (int64_t unit = units.begin; unit < units.end; unit++) {
+        int64_t first = unit % state->blocks * state->block_rows;
+        if (first == 0 || unit == units.begin)
+            begin_head(&head, unit / state->blocks);
+        struct range rows = {first, min_i64(first + state->block_rows, shape[2])};
+        (floats ? attend_floats : attend_bytes)(&head, rows);
+    }
+}
+
+const struct step_kind qrt_step_attention = {
+    .name = "attention",
+    .params_bytes = sizeof(struct attention_params),
+    .state_bytes = sizeof(struct attention_state),
+    .required_inputs = ATTENTION_MASK,
+    .max_inputs = ATTENTION_OPERAND_COUNT,
+    .output_count = 1,
+    .bind = bind,
+    .run = run,
+};
