@@ -2,7 +2,13 @@
 #include "kernels/gemm/avx512_epilogue.h"
 
 typedef int32_t vector __attribute__((vector_size(64)));
-enum { PANEL_VECTORS = 1, STRIP_PANELS = 4, MAX_ROWS = 10, MAX_VECTORS = 4 };
+enum {
+    PANEL_VECTORS = 1,
+    STRIP_PANELS = 4,
+    PREFETCHING_PANELS = 3,
+    MAX_ROWS = 10,
+    MAX_VECTORS = 4
+};
 
 ALWAYS_INLINE vector load_vector(const void *from, int index) {
     return (vector)_mm512_loadu_si512((const char *)from + index * sizeof(vector));
@@ -62,8 +68,7 @@ ALWAYS_INLINE void run_tiles(struct tile_size size, struct register_tile *tile) 
     }
 }
 
-#define TILES(X)                                                                                   \
-    X(6, 4) X(5, 4) X(4, 4) X(1, 4) X(7, 3) X(1, 3) X(10, 2) X(7, 2) X(1, 2) X(8, 1) X(1, 1)
+#define TILES(X) X(6, 4) X(5, 4) X(4, 4) X(1, 4) X(7, 3) X(1, 3) X(10, 2) X(1, 2) X(8, 1) X(1, 1)
 #define X(rows, panels)                                                                            \
     static void tile_##rows##x##panels(struct register_tile *tile) {                               \
         run_tiles((struct tile_size){rows, panels}, tile);                                         \

@@ -2,7 +2,7 @@
 #include "kernels/gemm/avx2_epilogue.h"
 
 typedef int32_t vector __attribute__((vector_size(32)));
-enum { PANEL_VECTORS = 2, MAX_ROWS = 6, MAX_PANELS = 4 };
+enum { PANEL_VECTORS = 2, PREFETCHING_PANELS = 1, MAX_ROWS = 6, MAX_PANELS = 4 };
 enum { MAX_VECTORS = MAX_PANELS * PANEL_VECTORS };
 
 ALWAYS_INLINE vector load_vector(const void *from, int index) {

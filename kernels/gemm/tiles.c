@@ -23,6 +23,7 @@ static void run_strip(const struct tile_set *set, const struct tile_variant *tal
     int64_t count = divide_up(rows, tallest->size.rows);
     int64_t height = rows / count, taller_count = rows % count;
 
+    /* A wide tile prefetches in two places, each for half of the next strip. */
     int64_t streams = panels > 2 ? 2 : 1;
     tile->ahead = (uintptr_t)(tile->weights + panels * tile->panel_bytes);
     tile->ahead_step =

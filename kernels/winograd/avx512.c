@@ -62,13 +62,13 @@ ALWAYS_INLINE void multiply_group(int tiles, const struct work *work, struct gro
 
 #define GROUPS(X) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13)
 #define X(tiles)                                                                                   \
-    static void tile_##tiles##x2(const struct work *work, const struct group *group) {             \
+    static void multiply_##tiles(const struct work *work, const struct group *group) {             \
         multiply_group(tiles, work, *group);                                                       \
     }
 GROUPS(X)
 #undef X
 
-#define X(tiles) tile_##tiles##x2,
+#define X(tiles) multiply_##tiles,
 static void (*const multipliers[MAX_GROUP])(const struct work *,
                                             const struct group *) = {GROUPS(X)};
 #undef X
