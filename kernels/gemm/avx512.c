@@ -10,6 +10,8 @@ enum {
     MAX_VECTORS = 4
 };
 
+enum { FAR_ROWS = 256 };
+
 ALWAYS_INLINE vector load_vector(const void *from, int index) {
     return (vector)_mm512_loadu_si512((const char *)from + index * sizeof(vector));
 }
@@ -24,44 +26,33 @@ ALWAYS_INLINE vector add_products(vector sums, vector inputs, vector weights) {
     return (vector)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)inputs, (__m512i)weights);
 }
 
+#include "kernels/gemm/avx512_tile.h"
 #include "kernels/gemm/vnni.h"
 
-void qrt_gemm_finish_row_avx512(const struct gemm_patch *patch, int64_t row, const __m512i *sums) {
-    const struct gemm *gemm = patch->gemm;
-    const struct gemm_block *block = patch->block;
-    const struct channel_block *constants = gemm_patch_constants(patch);
-    int64_t index = patch->index + row, end = patch->column + patch->columns;
-    uint8_t *output = patch->addresses.outputs[index];
-    for (int64_t column = patch->column; column < end; column += CHANNEL_BLOCK, constants++) {
-        __m512i sum = *sums++;
-        if (block->row_terms)
-            sum = _mm512_sub_epi32(
-                sum, _mm512_mullo_epi32(_mm512_set1_epi32(block->row_terms[index]),
-                                        _mm512_loadu_si512(gemm->column_terms + column)));
-        __m512 t = _mm512_cvtepi32_ps(sum);
-        if (block->row_scales)
-            t = _mm512_mul_ps(t, _mm512_set1_ps(block->row_scales[index]));
-        t = scale_panel(t, constants);
-        if (gemm->residual)
-            t = add_residual_panel(t, patch->addresses.residuals[index] + column, constants);
+/* The first strip of a matmul brings the block's inputs in. Those of a small block are near. */
+static bool fetches_inputs(const struct register_tile *tile) {
+    const struct gemm_patch *patch = &tile->patch;
+    return patch->column == patch->block->first_column && patch->block->rows >= FAR_ROWS &&
+           patch->gemm->shape.taps == 1 && tile->tap_bytes > CACHE_LINE;
+}
 
-        __mmask16 mask = (__mmask16)column_mask(min_i64(end - column, CHANNEL_BLOCK));
-        if (gemm->float_output) {
-            t = _mm512_max_ps(_mm512_set1_ps(gemm->clamp.low), t);
-            t = _mm512_min_ps(_mm512_set1_ps(gemm->clamp.high), t);
-            _mm512_mask_storeu_ps((float *)output + column, mask, t);
-        } else {
-            __m512i bytes = round_panels(&t, 1, panel_clamp_of(gemm->clamp));
-            _mm_mask_storeu_epi8(output + column, mask, _mm512_castsi512_si128(bytes));
-        }
+/* Those of the next tile. */
+ALWAYS_INLINE void prefetch_inputs(struct tile_size size, const struct register_tile *tile) {
+    const uint8_t *const *next =
+        tile->patch.addresses.inputs + tile->patch.index + tile->patch.rows;
+    for (int64_t k = 0; k < tile->tap_bytes; k += CACHE_LINE) {
+        UNROLL
+        for (int row = 0; row < min_i64(size.rows, GEMM_SPARE_ROWS); row++)
+            gemm_prefetch_weights((uintptr_t)next[row] + (uintptr_t)k);
     }
 }
 
-#include "kernels/gemm/avx512_tile.h"
-
 ALWAYS_INLINE void run_tiles(struct tile_size size, struct register_tile *tile) {
     const struct finish finish = finish_of(size, &tile->patch);
+    const bool fetches = size.rows > 1 && fetches_inputs(tile);
     for (; tile->count > 0; next_tile(tile)) {
+        if (fetches)
+            prefetch_inputs(size, tile);
         vector sums[MAX_ROWS][MAX_VECTORS];
         multiply(size, tile, sums);
         finish_tile(size, &tile->patch, &finish, sums);

@@ -12,10 +12,12 @@ static int64_t scratch_bytes(int64_t depth, int64_t tiles) {
                     (int64_t)sizeof(struct located_tile));
 }
 
-/* One point of some tiles. */
+/* Some points of some tiles. The pointers are to the first of each. */
 struct group {
+    int points;
     const word_vector *inputs;
-    const int16_t *weights[STRIP_PANELS]; /* Where there is no second panel, the first again. */
+    const int16_t *weights;
+    int64_t second; /* From the first panel's weights to the second's, or 0 if there is none. */
     sum_vector *products;
     uintptr_t ahead, pace; /* An address to prefetch, and how far it moves with each pair. */
 };
@@ -31,8 +33,8 @@ ALWAYS_INLINE void multiply_pair(const int32_t *pair, const __m512i *weights, su
 
 ALWAYS_INLINE void multiply_group(int tiles, const struct work *work, struct group group) {
     sum_vector sums[MAX_GROUP][STRIP_PANELS] = {0};
-    const int64_t second = group.weights[1] - group.weights[0];
-    const int16_t *from = group.weights[0];
+    const int64_t second = group.second;
+    const int16_t *from = group.weights;
     int64_t left = work->pairs;
     do {
         const int32_t *pairs = (const int32_t *)group.inputs;
@@ -60,10 +62,18 @@ ALWAYS_INLINE void multiply_group(int tiles, const struct work *work, struct gro
     }
 }
 
+ALWAYS_INLINE void multiply_points(int tiles, const struct work *work, struct group group) {
+    for (; group.points > 0; group.points--, group.inputs++, group.products += STRIP_PANELS) {
+        multiply_group(tiles, work, group);
+        group.weights += work->pairs * 2 * CHANNEL_BLOCK;
+        group.ahead += work->pairs * group.pace;
+    }
+}
+
 #define GROUPS(X) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13)
 #define X(tiles)                                                                                   \
     static void multiply_##tiles(const struct work *work, const struct group *group) {             \
-        multiply_group(tiles, work, *group);                                                       \
+        multiply_points(tiles, work, *group);                                                      \
     }
 GROUPS(X)
 #undef X
@@ -93,8 +103,23 @@ static void multiply_point(const struct work *work, int point, struct group grou
 }
 
 static void multiply_strip(const struct work *work, const int16_t *weights, int64_t second_panel) {
+    /* One group takes all its points in one call, which saves more than trimming a single edge. */
+    if (work->tile_count <= MAX_GROUP &&
+        work->starts[SHORT] - work->starts[WHOLE] >= work->tile_count - 1) {
+        struct group group = {
+            .points = WINOGRAD_POINTS,
+            .inputs = work->inputs[0],
+            .weights = weights,
+            .second = second_panel,
+            .products = work->products[0],
+            .ahead = (uintptr_t)(weights + work->pairs * 2 * CHANNEL_BLOCK),
+            .pace = CACHE_LINE,
+        };
+        multipliers[work->tile_count - 1](work, &group);
+        return;
+    }
     for (int point = 0; point < WINOGRAD_POINTS; point++) {
-        struct group group = {.weights = {weights, weights + second_panel}};
+        struct group group = {.points = 1, .weights = weights, .second = second_panel};
         weights += work->pairs * 2 * CHANNEL_BLOCK;
         group.ahead = (uintptr_t)(point + 1 < WINOGRAD_POINTS ? weights : weights + second_panel);
         multiply_point(work, point, group);

@@ -6,7 +6,10 @@ static const struct layer {
     int64_t batch, height, width, columns, depth;
     uint32_t window, stride;
 } layers[] = {
-    /* One row, and then tiles of each height, with 1 to 3 panels after a full strip. */
+    /* One row, and then tiles of each height, in strips of each width. */
+    {1, 1, 1, 12, 20, 1, 1},
+    {1, 1, 19, 16, 8, 1, 1},
+    {1, 1, 23, 200, 5, 1, 1},
     {1, 1, 1, 80, 20, 1, 1},
     {1, 1, 1, 96, 21, 1, 1},
     {1, 1, 1, 105, 7, 3, 1},
@@ -14,6 +17,9 @@ static const struct layer {
     {1, 1, 3, 90, 8, 1, 1},
     {1, 1, 9, 70, 12, 1, 1},
     {1, 1, 11, 96, 16, 1, 1},
+
+    /* Enough rows for the inputs to be prefetched. */
+    {1, 1, 259, 30, 68, 1, 1},
 
     /* In place: over borders and into the next image, with steps of 64, 48 and 24 bytes. */
     {1, 7, 7, 48, 64, 3, 1},

@@ -30,10 +30,11 @@ static struct conv_recipe draw_recipe(struct trial *trial) {
     recipe.params.window = (struct window){{3, 3}, {1, 1}, {1, 1}};
     recipe.height += 4;
     recipe.width += 4;
-    if (random_one_in(&trial->random, 4)) { /* One line or column of outputs. */
+    if (random_one_in(&trial->random, 4)) { /* Too thin for a whole tile. */
+        int64_t thin = random_between(&trial->random, 1, 3);
         bool tall = random_one_in(&trial->random, 2);
-        recipe.height = tall ? recipe.height + 20 : 1;
-        recipe.width = tall ? 1 : recipe.width + 20;
+        recipe.height = tall ? recipe.height + 20 : thin;
+        recipe.width = tall ? thin : recipe.width + 20;
     }
     recipe.depth = min_i64(max_i64(recipe.depth, 5), 96);
     return recipe;
