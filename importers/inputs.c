@@ -115,7 +115,9 @@ static bool apply_bound(const struct signature *signature, struct symbol bound) 
                 qrt_name_list_add(region, &names, symbol);
             }
         }
-    if (!qrt_name_map_get(seen, bound.name))
+    if (strcmp(bound.name, "trips") == 0)
+        signature->graph->max_trips = bound.max;
+    else if (!qrt_name_map_get(seen, bound.name))
         return qrt_fail(signature->graph->error,
                         "--dim names '%s', which no input has; the named dimensions are %s, and "
                         "--shape can name others",

@@ -54,6 +54,8 @@ struct gaps {
     struct name_map *by_op;
     struct gap **items;
     size_t count;
+    int branch_depth;
+    bool certain; /* One lies outside all branches. */
 };
 
 static void find_gaps(struct region *region, const struct source_node *node, struct gaps *gaps) {
@@ -68,9 +70,12 @@ static void find_gaps(struct region *region, const struct source_node *node, str
         if (gap->count < NAMES_PER_OP)
             gap->nodes[gap->count] = node;
         gap->count++;
+        gaps->certain |= gaps->branch_depth == 0;
     }
+    gaps->branch_depth += node->branches;
     for (size_t i = 0; i < node->inner_count; i++)
         find_gaps(region, &node->inner[i], gaps);
+    gaps->branch_depth -= node->branches;
 }
 
 static const char *list_gaps(struct region *region, const struct gaps *gaps, size_t names_per_op) {
@@ -87,16 +92,16 @@ static const char *list_gaps(struct region *region, const struct gaps *gaps, siz
     return text;
 }
 
-static bool report_gaps(struct region *region, const struct gaps *gaps, qrt_error *error) {
+static void report_gaps(struct region *region, const struct gaps *gaps, qrt_error *error) {
     size_t names_per_op = NAMES_PER_OP; /* Fewer, if that is what it takes to list every op. */
     const char *list = list_gaps(region, gaps, names_per_op);
     while (names_per_op > 0 && strlen(list) > REPORT_BYTES)
         list = list_gaps(region, gaps, --names_per_op);
-    return qrt_fail(error,
-                    "the model uses %zu op%s that qrt does not support; export it without %s, or "
-                    "cut the graph with --inputs or --outputs:%s",
-                    gaps->count, gaps->count == 1 ? "" : "s", gaps->count == 1 ? "that" : "them",
-                    list);
+    qrt_error_set(error, QRT_FAILED,
+                  "the model uses %zu op%s that qrt does not support; export it without %s, or "
+                  "cut the graph with --inputs or --outputs:%s",
+                  gaps->count, gaps->count == 1 ? "" : "s", gaps->count == 1 ? "that" : "them",
+                  list);
 }
 
 /* Ordering. Even where a format asks for sorted nodes, edited models often are not. */
@@ -209,8 +214,12 @@ bool qrt_schedule(struct region *region, const struct source_graph *graph,
     for (size_t i = 0; i < graph->node_count; i++)
         if (tasks[i].state == NEEDED)
             find_gaps(region, tasks[i].node, &gaps);
-    if (gaps.count > 0)
-        return report_gaps(region, &gaps, error);
+    if (gaps.count > 0) {
+        report_gaps(region, &gaps, error);
+        if (gaps.certain)
+            return false;
+        schedule->branch_gaps = qrt_format(region, "%s", error->message);
+    }
 
     for (size_t i = 0; i < graph->node_count; i++)
         if (tasks[i].state == NEEDED && !schedule_task(&planner, &tasks[i], error))

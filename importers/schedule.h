@@ -19,6 +19,7 @@ struct source_node {
     struct tensor_names outputs;
     struct source_node *inner; /* The nodes of its bodies, so that their ops are listed too. */
     size_t inner_count;
+    bool branches; /* A constant condition may pass its bodies by. */
 };
 
 struct source_graph {
@@ -34,6 +35,9 @@ struct schedule {
     size_t node_count;
     struct name_map *needed; /* Holds each tensor name that is read. */
     struct name_map *fed;    /* Holds those of --inputs, which the importer adds as inputs. */
+    /* The list of unsupported ops, if all lie in `branches`. The importer fails with it on meeting
+     * one. */
+    const char *branch_gaps;
 };
 
 /* Fails with a list of all the unsupported ops among the nodes that are needed. */

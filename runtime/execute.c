@@ -103,6 +103,9 @@ static bool run_step(qrt_context *context, size_t index, size_t end, qrt_error *
         return loop(context, index, end, error);
     case STEP_SET_SYMBOL:
         return set_symbol(context, index, error);
+    case STEP_FAIL:
+        qrt_error_set(error, QRT_FAILED, QRT_MISSING_BRANCH);
+        return qrt_with_step(error, context->binding.plan, index);
     default:
         return compute(context, index, error);
     }

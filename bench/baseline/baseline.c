@@ -2,13 +2,21 @@
 
 #include "bench/baseline/program.h"
 #include "calib/fuse/fuse.h"
+#include "calib/graph/blocks.h"
+#include "calib/observe/engine.h"
 #include "calib/ops/evaluate.h"
 #include "runtime/system.h"
+
+#include <omp.h>
 
 struct baseline {
     struct program program;
     struct region *scratch;
     struct array *outputs;
+    /* A program is a straight line, so a graph with branches or loops runs on the engine. */
+    struct engine *engine;
+    const struct array *inputs;
+    int64_t latest_value; /* When the engine showed it. */
     int64_t nanoseconds, untuned_nanoseconds;
 };
 
@@ -63,6 +71,11 @@ static void release_inputs(struct program *program, const struct node *node) {
 struct baseline *qrt_baseline_create(struct region *region, const struct graph *graph,
                                      const struct array *inputs, qrt_error *error) {
     struct baseline *baseline = NEW(region, struct baseline, 1);
+    if (qrt_has_control(graph, OPENS_BLOCK)) {
+        baseline->engine = qrt_engine_create(region, graph, omp_get_max_threads());
+        baseline->inputs = inputs;
+        return qrt_engine_run(baseline->engine, inputs, NULL, error) ? baseline : NULL;
+    }
     struct program *program = &baseline->program;
     *program = (struct program){.region = region,
                                 .onednn = qrt_onednn_create(region),
@@ -120,7 +133,22 @@ static bool run_plain_loop(const struct evaluation *evaluation, struct region *s
     return true;
 }
 
+static void time_value(void *user, const struct value *value, const struct array *array) {
+    (void)array;
+    struct baseline *baseline = user;
+    int64_t now = qrt_system_now();
+    baseline->nanoseconds += now - baseline->latest_value;
+    if (value->producer && value->producer->op->rule != RULE_WEIGHTED)
+        baseline->untuned_nanoseconds += now - baseline->latest_value;
+    baseline->latest_value = now;
+}
+
 const struct array *qrt_baseline_run(struct baseline *baseline, qrt_error *error) {
+    if (baseline->engine) {
+        baseline->latest_value = qrt_system_now();
+        return qrt_engine_run(baseline->engine, baseline->inputs,
+                              &(struct observer){time_value, baseline}, error);
+    }
     const struct program *program = &baseline->program;
     int64_t start = qrt_system_now();
     for (const struct call *call = program->calls; call < program->calls + program->call_count;

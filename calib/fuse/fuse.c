@@ -1,5 +1,6 @@
 #include "calib/fuse/fuse.h"
 
+#include "calib/graph/blocks.h"
 #include "calib/graph/quantization.h"
 #include "calib/ops/ops.h"
 
@@ -66,7 +67,8 @@ struct node *qrt_residual_host(const struct graph *graph, const struct node *add
     for (int side = 0; side < 2; side++) {
         struct node *host = host_of(graph, add->inputs[side], TAKES_RESIDUAL);
         bool fits = host && !host->epilogue.has_residual && !has_clamp(host) &&
-                    add->inputs[1 - side]->type == host->inputs[0]->type;
+                    add->inputs[1 - side]->type == host->inputs[0]->type &&
+                    qrt_blocks_entered(host, add) == 0;
         hosts[side] = fits ? host : NULL;
     }
     if (!hosts[0] || !hosts[1])

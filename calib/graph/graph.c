@@ -170,9 +170,13 @@ void qrt_graph_move(struct graph *graph, struct node *node, struct node *place) 
 }
 
 void qrt_graph_prune(struct graph *graph) {
-    for (struct node *node = graph->last; node; node = node->previous)
-        if (!is_used(node) && !node->op->sets_symbol)
-            qrt_graph_remove(graph, node);
+    int dead_blocks = 0; /* Nothing in one is kept, since its sizes do not leave it. */
+    for (struct node *node = graph->last; node; node = node->previous) {
+        if (is_used(node) || (node->op->sets_symbol && dead_blocks == 0))
+            continue;
+        dead_blocks += !!(node->op->control & CLOSES_BLOCK) - !!(node->op->control & OPENS_BLOCK);
+        qrt_graph_remove(graph, node);
+    }
 }
 
 /* `twins` holds the clones so far, by id. */

@@ -96,6 +96,7 @@ struct graph {
     int input_count, output_count;
     uint32_t value_count;
     struct name_map *names;
+    int64_t max_trips; /* While building: the bound on loops that have none of their own, or 0. */
 };
 
 /* Building. A name that is taken gets a suffix. */

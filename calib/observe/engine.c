@@ -1,5 +1,6 @@
 #include "calib/observe/engine.h"
 
+#include "calib/ops/control.h"
 #include "calib/ops/evaluate.h"
 #include "runtime/topology.h"
 
@@ -64,7 +65,8 @@ const int64_t *qrt_engine_dims(const struct engine *engine) {
     return engine->main.dims;
 }
 
-/* Laying out a frame. A buffer is reused once the last reader of its value has run. */
+/* Laying out a frame. A buffer is reused once the last reader of its value has run, unless that
+ * is in a loop, and may run again. */
 
 struct buffer {
     int64_t bytes;
@@ -119,13 +121,15 @@ static struct frame create_frame(const struct engine *engine) {
                               NEW(region, size_t, graph->value_count)};
     for (int i = 0; i < graph->input_count; i++)
         place(&plan, graph->inputs[i]);
+    int loops = 0;
     for (const struct node *node = graph->first; node; node = node->next) {
+        loops += loops_entered(node);
         for (int i = 0; i < node->output_count; i++)
             place(&plan, node->outputs[i]);
         for (int i = 0; i < node->input_count; i++) {
             if (node->inputs[i]->data)
                 place(&plan, node->inputs[i]);
-            else
+            else if (loops == 0)
                 plan.buffers[plan.buffer_of[node->inputs[i]->id] - 1].readers--;
         }
     }
@@ -204,7 +208,7 @@ static bool run_node(const struct engine *engine, const struct frame *frame,
         inputs[i] = frame->arrays[node->inputs[i]->id];
     for (int i = 0; i < node->output_count; i++) {
         const struct value *value = node->outputs[i];
-        if (qrt_shape_is_measured(graph, &value->shape))
+        if (qrt_shape_is_measured(graph, &value->shape) && !qrt_adds_to_output(node, inputs))
             frame->arrays[value->id] = qrt_array_create(
                 frame->measured, value->type, qrt_shape_evaluate(&value->shape, frame->dims));
         outputs[i] = frame->arrays[value->id];
@@ -235,10 +239,14 @@ static const struct array *run_from(const struct engine *engine, const struct fr
                                     const struct node *first, const struct observer *observer,
                                     qrt_error *error) {
     qrt_region_clear(frame->measured);
-    for (const struct node *node = first; node; node = node->next) {
-        if (!run_node(engine, frame, node, error))
+    for (const struct node *node = first, *next = NULL; node; node = next) {
+        struct evaluation evaluation = {node, engine->operands,
+                                        engine->operands + node->input_count, frame->dims};
+        next = node->next;
+        if (!run_node(engine, frame, node, error) ||
+            (node->op->jump && !node->op->jump(&evaluation, &next, error)))
             return NULL;
-        for (int i = 0; i < node->output_count; i++)
+        for (int i = 0; i < node->output_count && !(node->op->control & CHANGES); i++)
             show(observer, frame, node->outputs[i]);
     }
     for (int i = 0; i < engine->graph->output_count; i++)

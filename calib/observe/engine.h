@@ -34,7 +34,8 @@ const int64_t *qrt_engine_dims(const struct engine *engine);
 /* The rest is for an observer, while it is being shown `value`. */
 
 /* Finishes the run as if `value` held `contents`, and returns the outputs that this gives, valid
- * until the next fork; or NULL. The run itself then goes on undisturbed. */
+ * until the next fork; or NULL. The run itself then goes on undisturbed. Not for a graph
+ * with loops, whose variables a fork would change. */
 const struct array *qrt_engine_fork(struct engine *engine, const struct value *value,
                                     const float *contents, qrt_error *error);
 

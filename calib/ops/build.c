@@ -18,7 +18,7 @@ static bool all_constant(const struct graph *graph, const dim_id *dims, int coun
 }
 
 static bool is_known_now(const struct graph *graph, const struct node *node) {
-    if (node->op == &qrt_op_sizes || node->op->sets_symbol)
+    if (node->op == &qrt_op_sizes || node->op->sets_symbol || node->op->control)
         return false;
     for (int i = 0; i < node->input_count; i++)
         if (!qrt_is_known(node->inputs[i]) || node->inputs[i]->quantization)

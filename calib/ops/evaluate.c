@@ -1,5 +1,6 @@
 #include "calib/ops/evaluate.h"
 
+#include "calib/ops/control.h"
 #include "calib/ops/ops.h"
 #include "runtime/tensor.h"
 
@@ -130,7 +131,7 @@ const struct array *qrt_graph_evaluate(struct region *region, const struct graph
     for (int i = 0; i < graph->input_count; i++)
         arrays[graph->inputs[i]->id] = inputs[i];
 
-    for (const struct node *node = graph->first; node; node = node->next) {
+    for (const struct node *node = graph->first, *next = NULL; node; node = next) {
         if (!qrt_check_measured(graph, node, dims, error))
             return NULL;
         struct array *operands = NEW(region, struct array, node->input_count + node->output_count);
@@ -139,13 +140,16 @@ const struct array *qrt_graph_evaluate(struct region *region, const struct graph
             operands[i] = array_of(graph, arrays, node->inputs[i]);
         for (int i = 0; i < node->output_count; i++) {
             const struct value *output = node->outputs[i];
-            results[i] =
-                qrt_array_create(region, output->type, qrt_shape_evaluate(&output->shape, dims));
-            arrays[output->id] = results[i];
+            if (!qrt_adds_to_output(node, operands))
+                arrays[output->id] = qrt_array_create(region, output->type,
+                                                      qrt_shape_evaluate(&output->shape, dims));
+            results[i] = arrays[output->id];
         }
-        if (!qrt_evaluate_node(&(struct evaluation){node, operands, results, dims}, region,
-                               error) ||
-            !qrt_apply_measure(graph, node, results, dims, error))
+        struct evaluation evaluation = {node, operands, results, dims};
+        next = node->next;
+        if (!qrt_evaluate_node(&evaluation, region, error) ||
+            !qrt_apply_measure(graph, node, results, dims, error) ||
+            (node->op->jump && !node->op->jump(&evaluation, &next, error)))
             return NULL;
     }
 

@@ -26,6 +26,14 @@ enum epilogue_part {
     WRITES_EITHER = 1 << 4, /* u8 or f32, whatever it reads. */
 };
 
+/* An op's part in a branch or loop. See control.h. */
+enum control_role {
+    OPENS_BLOCK = 1 << 0,
+    CLOSES_BLOCK = 1 << 1, /* Its first input is the output of the node that opened the block. */
+    REPEATS = 1 << 2,      /* The block is a loop's. */
+    CHANGES = 1 << 3,      /* Its output changes from trip to trip, and only a read shows it. */
+};
+
 /* A weighted op's inputs are its activation, its weights and its f32 bias [outputs]. The weights
  * are [outputs][taps][depth] in memory, and weight i of an output reads channel i % channels of its
  * group. `taps` and `depth` are those of the packed form, so they define the weight bound's lanes.
@@ -98,6 +106,11 @@ struct op {
 
     /* For RULE_WEIGHTED and RULE_RECURRENT, and no others. */
     struct weight_layout (*weight_layout)(const struct graph *graph, const struct node *node);
+
+    unsigned control; /* A set of enum control_role. */
+
+    /* After `evaluate`: may change `*next`, the node to run next, or end the run. */
+    bool (*jump)(const struct evaluation *evaluation, const struct node **next, qrt_error *error);
 
     /* Before lowering: asks for a border, or for inputs to be written in place. */
     void (*place)(struct lowering *lowering, const struct node *node);

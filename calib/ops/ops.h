@@ -40,6 +40,15 @@
     X(matmul)                                                                                      \
     X(attention)                                                                                   \
     X(convert)                                                                                     \
+    X(if)                                                                                          \
+    X(else)                                                                                        \
+    X(end_if)                                                                                      \
+    X(merge)                                                                                       \
+    X(variable)                                                                                    \
+    X(loop)                                                                                        \
+    X(read)                                                                                        \
+    X(collect)                                                                                     \
+    X(end_loop)                                                                                    \
     X(reshape)                                                                                     \
     X(transpose)                                                                                   \
     X(slice)                                                                                       \

@@ -98,6 +98,13 @@ void qrt_lowering_deliver(struct lowering *lowering, const struct value *value, 
         EMIT(lowering, STEP_COPY, NULL, view, qrt_read(lowering, value));
 }
 
+void qrt_lowering_leave_block(struct lowering *lowering) {
+    for (uint32_t id = 0; id < lowering->graph->value_count; id++) {
+        lowering->homes[id].rows.type = 0;
+        lowering->homes[id].border_filled = false;
+    }
+}
+
 void qrt_emit(struct lowering *lowering, struct step_draft step) {
     step.name = lowering->node ? lowering->node->name : "output";
     qrt_writer_step(lowering->writer, &step);

@@ -83,4 +83,7 @@ void qrt_lowering_input(struct lowering *lowering, const struct value *value, st
 void qrt_lowering_output(struct lowering *lowering, const struct value *value, struct view view);
 void qrt_lowering_deliver(struct lowering *lowering, const struct value *value, struct view view);
 
+/* Forgets the copies and borders that steps have made, since a block's steps may not have run. */
+void qrt_lowering_leave_block(struct lowering *lowering);
+
 #endif

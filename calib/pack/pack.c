@@ -8,6 +8,8 @@ static bool lower_node(struct lowering *lowering, const struct node *node, qrt_e
         !qrt_quantizations_equal(node->inputs[0]->quantization, node->outputs[0]->quantization))
         return qrt_fail(error, "its output should have its input's grid, but has another");
     lowering->node = node;
+    if (node->op->control & CLOSES_BLOCK)
+        qrt_lowering_leave_block(lowering);
     return node->op->lower(lowering, node, error);
 }
 

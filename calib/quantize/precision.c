@@ -93,6 +93,8 @@ static enum precision best_precision(const struct scheme *scheme, const struct n
     const struct value *output = node->outputs[0];
     if (!has_int8_form(node))
         return FLOAT_NO_INT8_FORM;
+    if (qrt_tensor_rows(qrt_statistics_of(scheme->statistics, output)) == 0)
+        return FLOAT_NEVER_RAN;
     if (qrt_is_excluded(scheme->settings, node))
         return FLOAT_EXCLUDED;
     if (qrt_is_given_layer(scheme->statistics->graph, node))

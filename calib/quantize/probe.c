@@ -1,5 +1,6 @@
 #include "calib/quantize/probe.h"
 
+#include "calib/graph/blocks.h"
 #include "calib/graph/quantization.h"
 #include "calib/observe/engine.h"
 #include "calib/ops/ops.h"
@@ -19,7 +20,7 @@ struct prober {
     struct engine *engine;
     const int64_t *dims; /* Of the first witness. */
     int witness_count;
-    const float **exact; /* [witness][output], NULL for one that is not f32. */
+    struct array *exact; /* [witness][output], with no data for one that is not f32. */
     double *energies;    /* For each output, its squared deviations over all witnesses. */
 };
 
@@ -75,7 +76,7 @@ static bool record_witness(struct prober *prober, int witness, qrt_error *error)
         prober->energies[i] += variance * (double)count;
         if (variance > 0)
             prober->exact[witness * graph->output_count + i] =
-                qrt_duplicate(prober->region, outputs[i].data, count * sizeof(float));
+                *qrt_arrays_copy(prober->region, &outputs[i], 1);
     }
     return outputs;
 }
@@ -92,7 +93,7 @@ struct prober *qrt_prober_create(struct region *region, const struct statistics 
         .reporter = reporter,
         .graph = graph,
         .engine = qrt_engine_create(region, graph, settings->threads),
-        .exact = NEW(region, const float *, MAX_WITNESSES * graph->output_count),
+        .exact = NEW(region, struct array, MAX_WITNESSES * graph->output_count),
         .energies = NEW(region, double, graph->output_count),
     };
     if (!record_witness(prober, 0, error))
@@ -106,13 +107,15 @@ struct prober *qrt_prober_create(struct region *region, const struct statistics 
     return prober;
 }
 
+/* Where the data decides an output's size, what has gone missing counts as 0. */
 static double noise_in(const struct prober *prober, int witness, const struct array *outputs) {
     double noise = 0;
     for (int i = 0; i < prober->graph->output_count; i++) {
-        const float *exact = prober->exact[witness * prober->graph->output_count + i];
-        const float *found = outputs[i].data;
-        for (int64_t k = 0, count = exact ? qrt_array_elements(&outputs[i]) : 0; k < count; k++) {
-            double difference = (double)ordinary_part(found[k]) - exact[k];
+        const struct array *recorded = &prober->exact[witness * prober->graph->output_count + i];
+        const float *exact = recorded->data, *found = outputs[i].data;
+        int64_t found_count = qrt_array_elements(&outputs[i]);
+        for (int64_t k = 0, count = exact ? qrt_array_elements(recorded) : 0; k < count; k++) {
+            double difference = (k < found_count ? (double)ordinary_part(found[k]) : 0) - exact[k];
             if (fabsf(exact[k]) < HUGE_MAGNITUDE)
                 noise += difference * difference / prober->energies[i];
         }
@@ -201,6 +204,7 @@ struct survey {
     const struct probe *probes;
     double *noises;
     int witness;
+    uint32_t replayed; /* The id of the value that a replay changes. */
     int64_t done, total;
     bool failed;
     qrt_error *error;
@@ -215,7 +219,9 @@ static void add_powers(struct powers *powers, const struct array *exact, const f
     }
 }
 
-static bool run_probe(struct survey *survey, const struct value *value, const struct array *array) {
+/* What the value holds under its probe; or NULL. */
+static const float *apply_probe(struct survey *survey, const struct value *value,
+                                const struct array *array) {
     struct prober *prober = survey->prober;
     const struct probe *probe = &survey->probes[value->id];
     qrt_region_clear(prober->scratch);
@@ -229,12 +235,16 @@ static bool run_probe(struct survey *survey, const struct value *value, const st
             qrt_restore_weights(probe->problem, probe->weights, prober->scratch),
             probe->weights->bias};
         if (!qrt_engine_try_weights(prober->engine, value, weights, contents, survey->error))
-            return false;
+            return NULL;
     }
-    const struct array *outputs = qrt_engine_fork(prober->engine, value, contents, survey->error);
+    return contents;
+}
+
+static bool add_noise(struct survey *survey, uint32_t id, const struct array *outputs) {
+    struct prober *prober = survey->prober;
     if (!outputs)
         return false;
-    survey->noises[value->id] += noise_in(prober, survey->witness, outputs);
+    survey->noises[id] += noise_in(prober, survey->witness, outputs);
     return qrt_progress(prober->reporter, "measuring", ++survey->done, survey->total,
                         survey->error);
 }
@@ -243,10 +253,44 @@ static bool is_set(const struct probe *probe) {
     return probe->grid || probe->weights;
 }
 
-static void on_value(void *user, const struct value *value, const struct array *array) {
+static void fork_at_value(void *user, const struct value *value, const struct array *array) {
     struct survey *survey = user;
-    if (!survey->failed && is_set(&survey->probes[value->id]))
-        survey->failed = !run_probe(survey, value, array);
+    if (survey->failed || !is_set(&survey->probes[value->id]))
+        return;
+    const float *contents = apply_probe(survey, value, array);
+    survey->failed = !contents || !add_noise(survey, value->id,
+                                             qrt_engine_fork(survey->prober->engine, value,
+                                                             contents, survey->error));
+}
+
+static void change_value(void *user, const struct value *value, const struct array *array) {
+    struct survey *survey = user;
+    if (survey->failed || value->id != survey->replayed)
+        return;
+    const float *contents = apply_probe(survey, value, array);
+    survey->failed = !contents;
+    if (contents)
+        memcpy(array->data, contents, qrt_tensor_bytes(array->type, &array->shape));
+}
+
+/* In a loop the error recurs on every trip, which no fork shows. So each probe gets a whole run. */
+static bool survey_witness(struct survey *survey) {
+    const struct prober *prober = survey->prober;
+    const struct array *inputs = prober->statistics->witnesses[survey->witness].inputs;
+    if (!qrt_has_control(prober->graph, REPEATS))
+        return qrt_engine_run(prober->engine, inputs, &(struct observer){fork_at_value, survey},
+                              survey->error) &&
+               !survey->failed;
+    for (uint32_t id = 0; id < prober->statistics->graph->value_count; id++) {
+        if (!is_set(&survey->probes[id]))
+            continue;
+        survey->replayed = id;
+        const struct array *outputs = qrt_engine_run(
+            prober->engine, inputs, &(struct observer){change_value, survey}, survey->error);
+        if (survey->failed || !add_noise(survey, id, outputs))
+            return false;
+    }
+    return true;
 }
 
 const double *qrt_probe_each(struct prober *prober, const struct probe *probes, qrt_error *error) {
@@ -256,9 +300,7 @@ const double *qrt_probe_each(struct prober *prober, const struct probe *probes, 
     for (uint32_t id = 0; id < value_count; id++)
         survey.total += is_set(&probes[id]) ? prober->witness_count : 0;
     for (; survey.witness < prober->witness_count; survey.witness++)
-        if (!qrt_engine_run(prober->engine, prober->statistics->witnesses[survey.witness].inputs,
-                            &(struct observer){on_value, &survey}, error) ||
-            survey.failed)
+        if (!survey_witness(&survey))
             return NULL;
     return survey.noises;
 }

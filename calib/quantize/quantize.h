@@ -22,6 +22,7 @@ struct override {
     X(FLOAT_OVERRIDDEN, "tuning returned it to float")                                             \
     X(FLOAT_WIDENED, "8 bits cannot hold its values")                                              \
     X(FLOAT_NOT_GIVEN, "the model does not quantize it")                                           \
+    X(FLOAT_NEVER_RAN, "the calibration data never reached it")                                    \
     X(FLOAT_NO_GAIN, "it does not lie between int8 layers")
 
 /* That a node runs in int8, or why it does not. */

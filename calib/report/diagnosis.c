@@ -1,5 +1,6 @@
 #include "calib/report/diagnosis.h"
 
+#include "calib/report/coverage.h"
 #include "calib/report/warnings.h"
 
 static const char *describe_samples(const struct workshop *workshop, int64_t count) {
@@ -18,6 +19,7 @@ bool qrt_diagnose(const struct workshop *workshop, const struct samples *samples
     if (!qrt_trace(workshop, diagnosis->build, samples, &diagnosis->trace, error))
         return false;
     diagnosis->compared_on = describe_samples(workshop, diagnosis->trace.samples);
+    diagnosis->untaken = qrt_untaken_branches(workshop, &diagnosis->build->findings);
     qrt_warn_of_clipping(workshop, &diagnosis->build->findings);
     qrt_warn_of_outputs(workshop, &diagnosis->trace);
     return true;

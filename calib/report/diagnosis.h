@@ -12,6 +12,7 @@ struct diagnosis {
     const char *compared_on; /* For people: "16 samples held aside". */
     struct trace trace;      /* On those. */
     struct tuning tuning;    /* It has no trials unless there was data to score on. */
+    const char **untaken;    /* The branches that no sample took, and then NULL. */
 };
 
 /* Compares the build with fp32 on `samples`, and warns of what is wrong. */

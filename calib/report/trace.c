@@ -60,6 +60,8 @@ struct gauge {
     const struct view *view;
     const struct quantization *grid;
     struct array copy;
+    bool copied,
+        compared; /* A layer in a branch may not run. One in a loop is judged on its first trip. */
 };
 
 static struct gauge gauge_for(struct region *region, const struct graph *graph,
@@ -145,10 +147,12 @@ static char *gather(char *to, const char *from, const struct view *view, const i
 static void copy_output(void *user, size_t step, int64_t nanoseconds) {
     (void)nanoseconds;
     const struct tracer *tracer = user;
-    const struct gauge *gauge = tracer->after_step[step];
-    if (!gauge || !gauge->copy.data)
+    struct gauge *gauge = tracer->after_step[step];
+    if (!gauge || !gauge->copy.data || gauge->copied)
         return;
+    gauge->copied = true;
     const int64_t *dims = tracer->context->binding.dims;
+    gauge->copy.shape = qrt_shape_evaluate(&gauge->view->shape, dims);
     const char *buffer = tracer->context->addresses[gauge->view->buffer];
     gather(gauge->copy.data, buffer + dims[gauge->view->offset] * qrt_type_bytes(gauge->view->type),
            gauge->view, dims, 0);
@@ -156,8 +160,17 @@ static void copy_output(void *user, size_t step, int64_t nanoseconds) {
 
 static void compare_value(void *user, const struct value *value, const struct array *array) {
     struct gauge *gauge = ((struct tracer *)user)->of_value[value->id];
-    if (gauge && gauge->copy.data)
-        compare(gauge, &gauge->copy, array);
+    if (!gauge || !gauge->copied || gauge->compared)
+        return;
+    gauge->compared = true;
+    compare(gauge, &gauge->copy, array);
+}
+
+static qrt_shape largest_shape(const struct view *view, const struct binding *binding) {
+    qrt_shape shape = {.rank = (size_t)view->shape.rank};
+    for (int axis = 0; axis < view->shape.rank; axis++)
+        shape.dims[axis] = binding->dim_ranges[view->shape.dims[axis]].max;
+    return shape;
 }
 
 /* The copies are allocated before the run, since nothing may unwind through it. */
@@ -166,11 +179,13 @@ static bool trace_sample(struct tracer *tracer, const struct trace *trace,
     const qrt_plan *plan = tracer->context->binding.plan;
     if (!qrt_bind_arrays(tracer->scratch, plan, tracer->context, sample->inputs, error))
         return false;
-    for (struct gauge *gauge = tracer->gauges; gauge < tracer->gauges + trace->layer_count; gauge++)
+    for (struct gauge *gauge = tracer->gauges; gauge < tracer->gauges + trace->layer_count;
+         gauge++) {
+        gauge->copied = gauge->compared = false;
         if (gauge->view)
-            gauge->copy = qrt_array_create(
-                tracer->scratch, gauge->view->type,
-                qrt_shape_evaluate(&gauge->view->shape, tracer->context->binding.dims));
+            gauge->copy = qrt_array_create(tracer->scratch, gauge->view->type,
+                                           largest_shape(gauge->view, &tracer->context->binding));
+    }
     const struct array *found =
         qrt_run_arrays(tracer->scratch, plan, tracer->context, sample->inputs, error);
     const struct array *exact =

@@ -1,5 +1,6 @@
 /* concat(a, b, c) becomes concat(concat(a, b), c) where the inner one exists already. In DenseNet
  * each value then lies in one concat, and can be written in place. */
+#include "calib/graph/blocks.h"
 #include "calib/simplify/passes.h"
 
 #include <string.h>
@@ -22,7 +23,8 @@ static bool nest(struct graph *graph, struct node *node, const bool *later) {
     for (int i = 0; i < first->use_count; i++) {
         const struct node *other = first->uses[i].node;
         if (other && other->input_count > (longest ? longest->input_count : 1) &&
-            is_prefix(other, node) && !later[other->outputs[0]->id])
+            is_prefix(other, node) && !later[other->outputs[0]->id] &&
+            qrt_blocks_entered(other, node) >= 0)
             longest = other;
     }
     if (!longest)

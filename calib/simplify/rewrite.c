@@ -26,7 +26,8 @@ static void remove_if_dead(struct graph *graph, struct value *value) {
     while (count > 0) {
         value = pending[--count];
         struct node *node = value->producer;
-        if (!node || node->output_count != 1 || value->use_count > 0 || node->op->sets_symbol)
+        if (!node || node->output_count != 1 || value->use_count > 0 || node->op->sets_symbol ||
+            node->op->control)
             continue;
         qrt_graph_remove(graph, node);
         value->producer = NULL;

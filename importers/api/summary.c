@@ -64,6 +64,13 @@ static void add_tuning(const struct job *job, const struct diagnosis *diagnosis)
     put(job, "blocked_by", tuning->blocker ? qrt_json_text(tuning->blocker) : json_null());
 }
 
+static json_t *name_list(const char *const *names) {
+    json_t *list = json_array();
+    for (; *names; names++)
+        json_array_append_new(list, qrt_json_text(*names));
+    return list;
+}
+
 void qrt_job_summarize(const struct job *job, const struct diagnosis *diagnosis) {
     put(job, "samples", json_integer(diagnosis->samples));
     put(job, "weight_bound_share",
@@ -74,5 +81,7 @@ void qrt_job_summarize(const struct job *job, const struct diagnosis *diagnosis)
     put(job, "sqnr_db", qrt_json_number(diagnosis->trace.sqnr_db));
     if (diagnosis->tuning.trial_count > 0)
         add_tuning(job, diagnosis);
+    if (diagnosis->untaken[0])
+        put(job, "untaken_branches", name_list(diagnosis->untaken));
     put(job, "worst_layers", worst_layers(job->region, &diagnosis->trace));
 }

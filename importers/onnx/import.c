@@ -68,6 +68,8 @@ struct importer {
     struct tensor_store store;
     struct schedule schedule;
     struct name_map *bindings;
+    const struct importer *outer; /* For a subgraph: the scope around it. */
+    bool *met_gap;                /* Whether a branch that is needed has an unsupported op. */
 };
 
 static void define(const struct importer *importer, const char *name, struct binding binding) {
@@ -78,6 +80,8 @@ static void define(const struct importer *importer, const char *name, struct bin
 static bool look_up(const struct importer *importer, const char *name, struct value **value) {
     qrt_error *error = importer->graph->error;
     struct binding *binding = qrt_name_map_get(importer->bindings, name);
+    if (!binding && importer->outer)
+        return look_up(importer->outer, name, value);
     if (!binding)
         return qrt_fail(error, "the model is damaged: nothing defines tensor '%s'", name);
     if (!binding->value && binding->producer)
@@ -155,14 +159,18 @@ static bool is_declared(const struct declared_input *inputs, size_t count, const
     return false;
 }
 
+static void define_initializers(const struct importer *importer, const onnx_graph *source) {
+    for (size_t i = 0; i < source->n_initializers; i++)
+        define(importer, source->initializers[i]->name,
+               (struct binding){.initializer = source->initializers[i]});
+}
+
 /* Older models list their initializers among the inputs. */
 static bool add_inputs(const struct importer *importer) {
     struct graph *graph = importer->graph;
     const struct import_request *request = importer->request;
     const onnx_graph *source = importer->model->graph;
-    for (size_t i = 0; i < source->n_initializers; i++)
-        define(importer, source->initializers[i]->name,
-               (struct binding){.initializer = source->initializers[i]});
+    define_initializers(importer, source);
     struct declared_input *inputs =
         NEW(graph->region, struct declared_input, source->n_inputs + request->input_count);
     size_t count = 0;
@@ -194,8 +202,15 @@ static bool add_inputs(const struct importer *importer) {
 
 /* Nodes. */
 
-static bool add_node(const struct importer *importer, const onnx_node *node) {
+static bool translate_node(const struct importer *importer, const onnx_node *node) {
+    const struct translator *translator = qrt_onnx_translator(node);
+    if (!translator) {
+        *importer->met_gap = true;
+        return qrt_fail(importer->graph->error, "it is not supported");
+    }
     struct site site = {
+        .importer = importer,
+        .reporter = importer->request->reporter,
         .graph = importer->graph,
         .store = &importer->store,
         .node = node,
@@ -206,22 +221,45 @@ static bool add_node(const struct importer *importer, const onnx_node *node) {
     for (size_t i = 0; i < node->n_inputs; i++)
         if (*node->inputs[i] && !look_up(importer, node->inputs[i], &site.inputs[i]))
             return false;
-    if (!qrt_onnx_translate(&site, qrt_onnx_translator(node)))
+    if (!qrt_onnx_translate(&site, translator))
         return false;
     for (size_t i = 0; i < node->n_outputs; i++)
-        if (!qrt_name_map_get(importer->schedule.fed, node->outputs[i]))
+        if (importer->outer || !qrt_name_map_get(importer->schedule.fed, node->outputs[i]))
             define(importer, node->outputs[i],
                    (struct binding){.value = site.outputs[i], .producer = node});
     return true;
 }
 
+/* An unsupported op is an error even in a branch that could be left out. */
+static bool add_node(const struct importer *importer, const onnx_node *node) {
+    bool added = translate_node(importer, node);
+    if (*importer->met_gap)
+        return qrt_fail(importer->graph->error, "%s", importer->schedule.branch_gaps);
+    return added || qrt_with_context(importer->graph->error, "node '%s' (%s)",
+                                     qrt_onnx_node_name(node), node->op);
+}
+
 static bool add_nodes(const struct importer *importer) {
-    for (size_t i = 0; i < importer->schedule.node_count; i++) {
-        const onnx_node *node = importer->schedule.nodes[i];
-        if (!add_node(importer, node))
-            return qrt_with_context(importer->graph->error, "node '%s' (%s)",
-                                    qrt_onnx_node_name(node), node->op);
-    }
+    for (size_t i = 0; i < importer->schedule.node_count; i++)
+        if (!add_node(importer, importer->schedule.nodes[i]))
+            return false;
+    return true;
+}
+
+bool qrt_onnx_import_body(const struct site *site, const onnx_graph *body,
+                          struct value *const *inputs, struct value **outputs) {
+    struct importer scope = *site->importer;
+    scope.outer = site->importer;
+    scope.bindings = qrt_name_map_create(site->graph->region);
+    define_initializers(&scope, body);
+    for (size_t i = 0; i < body->n_inputs; i++)
+        define(&scope, body->inputs[i]->name, (struct binding){.value = inputs[i]});
+    for (size_t i = 0; i < body->n_nodes; i++)
+        if (!add_node(&scope, body->nodes[i]))
+            return false;
+    for (size_t i = 0; i < body->n_outputs; i++)
+        if (!look_up(&scope, body->outputs[i]->name, &outputs[i]))
+            return false;
     return true;
 }
 
@@ -256,6 +294,7 @@ struct graph *qrt_import_onnx(struct region *region, const struct import_request
         .graph = qrt_graph_create(region, error),
         .store = {region, request->path, qrt_name_map_create(region)},
         .bindings = qrt_name_map_create(region),
+        .met_gap = &(bool){false},
     };
     if (!qrt_onnx_schedule(region, model->graph, request, &importer.schedule, error) ||
         !check_opset(&importer) || !add_inputs(&importer) || !add_nodes(&importer) ||

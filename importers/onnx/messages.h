@@ -32,7 +32,8 @@ enum onnx_attribute_type {
     ONNX_INTEGER,
     ONNX_TEXT,
     ONNX_TENSOR,
-    ONNX_REALS = 6,
+    ONNX_GRAPH,
+    ONNX_REALS,
     ONNX_INTEGERS,
     ONNX_TEXTS,
 };

@@ -2,6 +2,8 @@
 
 #include "importers/onnx/translate.h"
 
+#include <string.h>
+
 static struct source_node describe_node(struct region *region, const onnx_node *node);
 
 /* A body reads outer tensors without listing them. They join the `reads` of its node. */
@@ -28,7 +30,8 @@ static void describe_body(struct region *region, const onnx_graph *body, struct 
 
 static struct source_node describe_node(struct region *region, const onnx_node *node) {
     struct source_node result = {node, qrt_onnx_node_name(node),
-                                 .outputs = {(const char *const *)node->outputs, node->n_outputs}};
+                                 .outputs = {(const char *const *)node->outputs, node->n_outputs},
+                                 .branches = strcmp(node->op, "If") == 0};
     if (!qrt_onnx_translator(node))
         result.unsupported = qrt_onnx_is_standard_domain(node->domain)
                                  ? node->op

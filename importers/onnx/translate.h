@@ -9,6 +9,8 @@
 
 /* The node in hand. */
 struct site {
+    const struct importer *importer;
+    struct reporter *reporter; /* May be NULL. */
     struct graph *graph;
     const struct tensor_store *store;
     const onnx_node *node;
@@ -37,6 +39,7 @@ struct translator {
 /* Each table ends with an empty row. */
 #define ONNX_OP_GROUPS(X)                                                                          \
     X(constant)                                                                                    \
+    X(control)                                                                                     \
     X(dense)                                                                                       \
     X(elementwise)                                                                                 \
     X(index)                                                                                       \
@@ -63,6 +66,10 @@ const char *qrt_onnx_node_name(const onnx_node *node);
 /* Runs the translator, given the site's graph, store, node, opset and inputs. Fails if the node
  * has an attribute that the translator did not ask for. */
 bool qrt_onnx_translate(struct site *site, const struct translator *translator);
+
+/* Adds a subgraph's nodes, given a value for each of its inputs, and fills in its outputs. */
+bool qrt_onnx_import_body(const struct site *site, const onnx_graph *body,
+                          struct value *const *inputs, struct value **outputs);
 
 /* For translators: `return REFUSE(site, ...)`, or FAIL where the result is a bool. */
 #define REFUSE(site, ...) (qrt_error_set((site)->graph->error, QRT_FAILED, __VA_ARGS__), NULL)

@@ -24,6 +24,13 @@ static bool bind_set_symbol(struct step *step, qrt_error *error) {
     return expect_element(step->inputs[0], "value", QRT_I64, error);
 }
 
+static bool bind_fail(struct step *step, qrt_error *error) {
+    (void)step, (void)error;
+    return true;
+}
+
+const struct step_kind qrt_fail_step = {.name = "fail", .bind = bind_fail};
+
 const struct step_kind qrt_branch_step = {
     .name = "branch",
     .params_bytes = sizeof(struct branch_params),

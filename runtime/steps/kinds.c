@@ -30,6 +30,8 @@
     X(STEP_SUPPRESS, qrt_step_suppress)                                                            \
     X(STEP_BRANCH, qrt_branch_step)                                                                \
     X(STEP_LOOP, qrt_loop_step)                                                                    \
+    X(STEP_FAIL, qrt_fail_step)                                                                    \
+    X(STEP_STORE_ROW, qrt_step_store_row)                                                          \
     X(STEP_SET_SYMBOL, qrt_set_symbol_step)                                                        \
     X(STEP_BORDER, qrt_step_border)
 

@@ -45,6 +45,8 @@ enum step_code {
     STEP_NORM,
     STEP_MATMUL,
     STEP_ATTENTION,
+    STEP_FAIL,
+    STEP_STORE_ROW,
     STEP_CODE_COUNT
 };
 
@@ -237,6 +239,18 @@ enum loop_operand {
 
 struct loop_params {
     uint32_t max_trips; /* A run that needs more fails. */
+};
+
+/* STEP_FAIL: no operands. It stands for a branch that could not be compiled, and ends the run. */
+#define QRT_MISSING_BRANCH                                                                         \
+    "these inputs take a branch that was left out; compile for the input sizes that it needs"
+
+/* STEP_STORE_ROW: stacks a loop's values. It writes one row of its output, [rows][length], and
+ * leaves the others alone; an index that is out of range writes nothing. Reads exactly. */
+enum store_row_operand {
+    STORE_ROW_INPUT, /* Dense, [length]. */
+    STORE_ROW_INDEX, /* An i64 scalar. */
+    STORE_ROW_OPERAND_COUNT
 };
 
 /* STEP_SET_SYMBOL: an i64 input, and no output. Later steps see the symbol at that value; each run

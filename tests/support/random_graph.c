@@ -1,12 +1,16 @@
 #include "tests/support/random_graph.h"
 
-enum { MAX_LAYERS = 9, MAX_CHANNELS = 96, MAX_SIDE = 14 };
+#include "tests/support/control.h"
+
+enum { MAX_LAYERS = 9, MAX_CHANNELS = 96, MAX_SIDE = 14, MAX_DEPTH = 2 };
 
 struct growth {
     struct builder net;
     struct random *random;
     struct value *images[MAX_LAYERS + 1]; /* All so far, channels-last. */
     int count;
+    struct value *input;
+    int depth; /* Of the branches and loops around. */
 };
 
 static int draw(const struct growth *growth, int low, int high) {
@@ -173,6 +177,74 @@ static struct value *reduce(struct growth *growth, struct value *x) {
     return add_node(&growth->net, &qrt_op_reduce, &attributes, INPUTS(x));
 }
 
+static struct value *any_layer(struct growth *growth, struct value *x);
+
+/* A body is a few layers that end in the shape that they began with. Its images stay inside it. */
+struct body {
+    struct growth *growth;
+    struct value *input;
+};
+
+static struct value *add_body(struct growth *growth, struct value *input) {
+    growth->depth++;
+    struct value *x = input;
+    for (int count = draw(growth, 0, 2); count > 0; count--)
+        x = any_layer(growth, x);
+    growth->depth--;
+    if (x->shape.dims[1] != input->shape.dims[1] || x->shape.dims[2] != input->shape.dims[2])
+        x = add_node(
+            &growth->net, &qrt_op_resize,
+            &(struct resize_attributes){.size = {input->shape.dims[1], input->shape.dims[2]}},
+            INPUTS(x));
+    int channels = size_of(growth, input, 3);
+    return size_of(growth, x, 3) == channels ? x : add_dense(&growth->net, x, channels);
+}
+
+static bool add_side(void *user, bool side, struct value **results) {
+    (void)side;
+    const struct body *body = user;
+    results[0] = add_body(body->growth, body->input);
+    return true;
+}
+
+/* The condition comes straight from the input, so that rounding cannot change it. Some are never
+ * true. */
+static struct value *branch(struct growth *growth, struct value *x) {
+    float threshold = random_one_in(growth->random, 4) ? 2 : 0;
+    struct branches branches = {add_first_above(&growth->net, growth->input, threshold), 1,
+                                add_side, &(struct body){growth, x}, NULL};
+    assert_ok(growth->net.test, qrt_build_if(growth->net.graph, "if", &branches, &x));
+    return x;
+}
+
+static bool add_trip(void *user, struct trip *trip) {
+    trip->carried[0] = add_body(user, trip->carried[0]);
+    return true;
+}
+
+static struct value *repeat(struct growth *growth, struct value *x) {
+    struct loop loop = {.trips = add_integer(&growth->net, draw(growth, 0, 2)),
+                        .initial = &x,
+                        .carried_count = 1,
+                        .build = add_trip,
+                        .user = growth};
+    struct value *result = NULL;
+    assert_ok(growth->net.test, qrt_build_loop(growth->net.graph, "loop", &loop, &result));
+    return result;
+}
+
+static struct value *any_layer(struct growth *growth, struct value *x) {
+    static struct value *(*const layers[])(struct growth *, struct value *) = {
+        conv,     conv,     conv,          dense,    pool,     pad_then_conv,
+        activate, activate, with_constant, residual, residual, excite,
+        concat,   concat,   slice,         shuffle,  resize,   reduce};
+    if (size_of(growth, x, 3) > MAX_CHANNELS)
+        return dense(growth, x);
+    if (growth->depth < MAX_DEPTH && random_one_in(growth->random, 8))
+        return random_one_in(growth->random, 3) ? repeat(growth, x) : branch(growth, x);
+    return layers[draw(growth, 0, (int)COUNT_OF(layers) - 1)](growth, x);
+}
+
 static struct value *finish(struct growth *growth, struct value *x) {
     int elements = size_of(growth, x, 1) * size_of(growth, x, 2) * size_of(growth, x, 3);
     struct shape flat = {2, {x->shape.dims[0], constant(growth, elements)}};
@@ -192,10 +264,6 @@ static struct value *finish(struct growth *growth, struct value *x) {
 }
 
 struct graph *random_graph(const struct test *test, qrt_shape *sample) {
-    static struct value *(*const layers[])(struct growth *, struct value *) = {
-        conv,     conv,     conv,          dense,    pool,     pad_then_conv,
-        activate, activate, with_constant, residual, residual, excite,
-        concat,   concat,   slice,         shuffle,  resize,   reduce};
     struct growth growth = {.net = start_graph(test), .random = test->random};
     struct graph *graph = growth.net.graph;
     *sample = DIMS(1, 0, 0, 0);
@@ -204,12 +272,11 @@ struct graph *random_graph(const struct test *test, qrt_shape *sample) {
     struct shape shape = qrt_constant_shape(graph, sample);
     shape.dims[0] = qrt_dim_symbol(graph->dims, (struct symbol){"batch", 1, 2});
 
-    struct value *x = to_last(&growth, qrt_graph_input(graph, "input", QRT_F32, shape));
+    growth.input = qrt_graph_input(graph, "input", QRT_F32, shape);
+    struct value *x = to_last(&growth, growth.input);
     growth.images[growth.count++] = x;
     for (int layer_count = draw(&growth, 2, MAX_LAYERS); growth.count <= layer_count;) {
-        int choice =
-            size_of(&growth, x, 3) > MAX_CHANNELS ? 3 : draw(&growth, 0, (int)COUNT_OF(layers) - 1);
-        x = growth.images[growth.count] = layers[choice](&growth, x);
+        x = growth.images[growth.count] = any_layer(&growth, x);
         growth.count++;
     }
     add_output(&growth.net, finish(&growth, x));
