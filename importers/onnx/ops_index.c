@@ -1,4 +1,5 @@
 /* Ops that pick elements by position, or find positions. */
+#include "calib/ops/boxes.h"
 #include "importers/onnx/translate.h"
 
 enum { WHOLE, BY_ELEMENT, BY_TUPLE };
@@ -111,45 +112,21 @@ static struct value *translate_compress(struct site *site) {
 
 /* Non-maximum suppression. */
 
-/* From the centre and the size. */
-static struct value *corners_of(struct site *site, struct value *boxes) {
-    struct graph *graph = site->graph;
-    struct value *parts[2] = {0};
-    int last = boxes->shape.rank - 1;
-    if (last < 0 ||
-        !qrt_build_split(graph, site->name, boxes, last, (struct dim_list){.count = 2}, parts))
-        return boxes;
-    struct value *half = qrt_build_with_number(graph, site->name, COMPUTE_DIVIDE, parts[1], 2);
-    return qrt_build_concat(
-        graph, site->name, last,
-        INPUTS(qrt_build_binary(graph, site->name, BINARY_SUBTRACT, parts[0], half),
-               qrt_build_binary(graph, site->name, BINARY_ADD, parts[0], half)));
-}
-
 static struct value *input_or(struct site *site, int input, double fallback) {
     return site->inputs[input] ? site->inputs[input]
                                : qrt_build_number(site->graph, site->name, QRT_F32, fallback);
 }
 
-/* The result lists the batch, class and box of each that is kept. */
 static struct value *translate_suppression(struct site *site) {
     struct graph *graph = site->graph;
     const char *name = site->name;
     struct suppression suppression = {site->inputs[0], site->inputs[1], input_or(site, 3, 0),
                                       input_or(site, 4, -INFINITY), DIM_ZERO};
     if (qrt_onnx_integer(site, "center_point_box", 0))
-        suppression.boxes = corners_of(site, suppression.boxes);
+        suppression.boxes = qrt_build_corners(graph, name, suppression.boxes);
     if (!qrt_onnx_input_dim(site, 2, "max_output_boxes_per_class", &suppression.limit))
         return NULL;
-    struct value *kept = qrt_build_suppress(graph, name, suppression);
-    struct value *places = qrt_build_nonzero(
-        graph, name, qrt_build_with_number(graph, name, COMPUTE_GREATER_EQUAL, kept, 0));
-    struct value *boxes =
-        qrt_build_unsqueeze(graph, name, qrt_build_gather_nd(graph, name, kept, places, 0),
-                            (struct integers){1, &(int64_t){1}});
-    struct span rows = {DIM_ZERO, qrt_dim(graph->dims, 2)};
-    return qrt_build_concat(graph, name, 1,
-                            INPUTS(qrt_build_spans(graph, name, places, 1, &rows, 1), boxes));
+    return qrt_build_kept_boxes(graph, name, suppression);
 }
 
 const struct translator qrt_onnx_index_ops[] = {

@@ -189,7 +189,7 @@ static struct value *translate_resize(struct site *site) {
         return REFUSE(site, "it can resize only height and width, but goes from %s to %s",
                       qrt_shape_name(site->graph, &x->shape),
                       qrt_shape_name(site->graph, &target.shape));
-    struct value *image = channels_last ? x : qrt_onnx_to_image(site, x);
+    struct value *image = channels_last ? x : qrt_build_to_image(site->graph, x);
     if (!image)
         return NULL;
     struct resize_attributes resize = {.size = {DIM_ONE, DIM_ONE}};
@@ -201,7 +201,7 @@ static struct value *translate_resize(struct site *site) {
     if (!read_mode(site, image, &resize) || !check_corners(site, image, &resize))
         return NULL;
     struct value *y = qrt_build(site->graph, &qrt_op_resize, site->name, &resize, INPUTS(image));
-    return channels_last ? y : qrt_onnx_from_image(site, y, x->shape.rank);
+    return channels_last ? y : qrt_build_from_image(site->graph, site->name, y, x->shape.rank);
 }
 
 const struct translator qrt_onnx_resize_ops[] = {

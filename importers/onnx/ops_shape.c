@@ -70,40 +70,10 @@ static struct value *translate_transpose(struct site *site) {
     return qrt_build_transpose(site->graph, site->name, x, order);
 }
 
-enum { TO_SPACE, TO_DEPTH };
-
-/* Between [batch][block][block][depth][height][width], in which CRD has the depth before the
- * blocks, and [batch][depth][height][block][width][block]. */
 static struct value *translate_blocks(struct site *site) {
-    static const struct permutation orders[2][2] = {
-        [TO_SPACE] = {{{0, 3, 4, 1, 5, 2}}, {{0, 1, 4, 2, 5, 3}}},
-        [TO_DEPTH] = {{{0, 3, 5, 1, 2, 4}}, {{0, 1, 3, 5, 2, 4}}},
-    };
-    struct dim_table *dims = site->graph->dims;
-    struct value *x = site->inputs[0];
-    int64_t size = qrt_onnx_integer(site, "blocksize", 0);
-    bool depth_first = qrt_onnx_choice(site, "mode", CHOICES("DCR", "CRD"));
-    if (x->shape.rank != 4 || size < 1 || size > INT16_MAX)
-        return REFUSE(site, "it cannot make blocks of %" PRId64 " from shape %s", size,
-                      qrt_shape_name(site->graph, &x->shape));
-    dim_id block = qrt_dim(dims, size), area = qrt_dim(dims, size * size);
-    dim_id batch = x->shape.dims[0], depth = x->shape.dims[1];
-    dim_id height = x->shape.dims[2], width = x->shape.dims[3];
-    struct rearrangement move = {.order = orders[site->variant][depth_first]};
-    if (site->variant == TO_SPACE) {
-        depth = qrt_dim_divide(dims, depth, area);
-        move.split = (struct shape){6, {batch, block, block, block, height, width}};
-        move.split.dims[depth_first ? 1 : 3] = depth;
-        height = qrt_dim_multiply(dims, height, block);
-        width = qrt_dim_multiply(dims, width, block);
-    } else {
-        height = qrt_dim_divide(dims, height, block);
-        width = qrt_dim_divide(dims, width, block);
-        move.split = (struct shape){6, {batch, depth, height, block, width, block}};
-        depth = qrt_dim_multiply(dims, depth, area);
-    }
-    move.joined = (struct shape){4, {batch, depth, height, width}};
-    return qrt_build_rearrange(site->graph, site->name, x, &move);
+    struct blocks blocks = {(enum block_move)site->variant, qrt_onnx_integer(site, "blocksize", 0),
+                            qrt_onnx_choice(site, "mode", CHOICES("DCR", "CRD"))};
+    return qrt_build_blocks(site->graph, site->name, site->inputs[0], blocks);
 }
 
 const struct translator qrt_onnx_shape_ops[] = {

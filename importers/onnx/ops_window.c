@@ -96,8 +96,8 @@ static bool read_conv(struct site *site, struct conv_parts *conv) {
         qrt_onnx_elements(site, weights) == 0)
         return FAIL(site, "its weights must be floats of its input's %d dimensions, but are %s",
                     x->shape.rank, qrt_shape_name(site->graph, &weights->shape));
-    conv->image = qrt_onnx_to_image(site, x);
-    conv->weights = conv->image ? qrt_onnx_to_image(site, weights) : NULL;
+    conv->image = qrt_build_to_image(site->graph, x);
+    conv->weights = conv->image ? qrt_build_to_image(site->graph, weights) : NULL;
     if (!conv->weights)
         return false;
     conv->groups = qrt_onnx_integer(site, "group", 1);
@@ -128,7 +128,7 @@ static struct value *translate_conv(struct site *site) {
     struct value *bias = read_bias(site, qrt_value_dim(site->graph, conv.weights, 0));
     struct value *y = qrt_build(site->graph, &qrt_op_conv, site->name, &attributes,
                                 INPUTS(conv.image, conv.weights, bias));
-    return qrt_onnx_from_image(site, y, conv.geometry.axes + 2);
+    return qrt_build_from_image(site->graph, site->name, y, conv.geometry.axes + 2);
 }
 
 static bool find_crop(struct site *site, const struct geometry *geometry,
@@ -157,40 +157,28 @@ static bool find_crop(struct site *site, const struct geometry *geometry,
     return true;
 }
 
-/* From [groups][inputs][height][width][outputs] to [groups][outputs][height][width][inputs]. */
-static struct value *swap_channels(struct graph *graph, const struct conv_parts *conv) {
-    const dim_id *dims = conv->weights->shape.dims;
-    dim_id groups = qrt_dim(graph->dims, conv->groups);
-    dim_id inputs = qrt_dim_divide(graph->dims, dims[0], groups);
-    struct rearrangement swap = {
-        .split = {5, {groups, inputs, dims[1], dims[2], dims[3]}},
-        .order = {{0, 4, 2, 3, 1}},
-        .joined = {4, {qrt_dim_multiply(graph->dims, groups, dims[3]), dims[1], dims[2], inputs}},
-    };
-    return qrt_build_rearrange(graph, conv->weights->name, conv->weights, &swap);
-}
-
 static struct value *translate_conv_transpose(struct site *site) {
     struct conv_parts conv;
     if (!read_conv(site, &conv))
         return NULL;
     struct transposed_conv layer = {
         .image = conv.image,
-        .weights = swap_channels(site->graph, &conv),
+        .weights = qrt_build_swap_channels(site->graph, conv.weights, conv.groups),
         .bias = read_bias(site, conv.groups * qrt_value_dim(site->graph, conv.weights, 3)),
         .window = conv.geometry.window,
         .groups = conv.groups,
     };
     if (!find_crop(site, &conv.geometry, &layer))
         return NULL;
-    return qrt_onnx_from_image(site, qrt_build_transposed_conv(site->graph, site->name, &layer),
-                               conv.geometry.axes + 2);
+    return qrt_build_from_image(site->graph, site->name,
+                                qrt_build_transposed_conv(site->graph, site->name, &layer),
+                                conv.geometry.axes + 2);
 }
 
 /* Pools. */
 
 static struct value *translate_pool(struct site *site) {
-    struct value *image = qrt_onnx_to_image(site, site->inputs[0]);
+    struct value *image = qrt_build_to_image(site->graph, site->inputs[0]);
     struct geometry geometry;
     if (!image || !read_geometry(site, NULL, &geometry))
         return NULL;
@@ -205,7 +193,7 @@ static struct value *translate_pool(struct site *site) {
         qrt_onnx_ignore(site, "storage_order"); /* It concerns only the indices. */
     struct value *y = qrt_build(site->graph, averages ? &qrt_op_average_pool : &qrt_op_max_pool,
                                 site->name, &pool, INPUTS(image));
-    return qrt_onnx_from_image(site, y, geometry.axes + 2);
+    return qrt_build_from_image(site->graph, site->name, y, geometry.axes + 2);
 }
 
 const struct translator qrt_onnx_window_ops[] = {

@@ -209,30 +209,3 @@ bool qrt_onnx_input_axis(struct site *site, int64_t fallback, int *axis) {
     return qrt_onnx_axis(site, qrt_onnx_integer(site, "axis", fallback),
                          site->inputs[0]->shape.rank, axis);
 }
-
-/* Images. */
-
-struct value *qrt_onnx_to_image(struct site *site, struct value *x) {
-    struct graph *graph = site->graph;
-    const dim_id *dims = x->shape.dims;
-    if (x->shape.rank != 3 && x->shape.rank != 4)
-        return REFUSE(site, "only 1-D and 2-D are supported, but '%s' has shape %s", x->name,
-                      qrt_shape_name(graph, &x->shape));
-    if (x->shape.rank == 3)
-        x = qrt_build_reshape(graph, qrt_part_name(graph, x->name, "row"), x,
-                              (struct shape){4, {dims[0], dims[1], DIM_ONE, dims[2]}});
-    return x ? qrt_build_transpose(graph, qrt_part_name(graph, x->name, "channels_last"), x,
-                                   qrt_to_channels_last)
-             : NULL;
-}
-
-struct value *qrt_onnx_from_image(struct site *site, struct value *image, int rank) {
-    struct graph *graph = site->graph;
-    struct value *y = qrt_build_transpose(graph, qrt_part_name(graph, site->name, "channels_first"),
-                                          image, qrt_to_channels_first);
-    if (!y || rank == 4)
-        return y;
-    const dim_id *dims = y->shape.dims;
-    return qrt_build_reshape(graph, qrt_part_name(graph, site->name, "flat"), y,
-                             (struct shape){3, {dims[0], dims[1], dims[3]}});
-}

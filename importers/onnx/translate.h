@@ -4,6 +4,7 @@
 
 #include "calib/ops/arithmetic.h"
 #include "calib/ops/indexing.h"
+#include "importers/channels_first.h"
 #include "importers/onnx/tensor.h"
 #include "runtime/tensor.h"
 
@@ -124,11 +125,5 @@ int64_t qrt_onnx_elements(const struct site *site, const struct value *constant)
 bool qrt_onnx_axis(struct site *site, int64_t given, int rank, int *axis);
 bool qrt_onnx_axes(struct site *site, struct integers given, int rank, int axes[QRT_MAX_RANK]);
 bool qrt_onnx_input_axis(struct site *site, int64_t fallback, int *axis);
-
-/* Images: [batch][channels][width] or [batch][channels][height][width] to the graph's layout, in
- * which the former has a height of 1, and back. */
-
-struct value *qrt_onnx_to_image(struct site *site, struct value *x);
-struct value *qrt_onnx_from_image(struct site *site, struct value *image, int rank);
 
 #endif

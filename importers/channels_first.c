@@ -1,0 +1,75 @@
+#include "importers/channels_first.h"
+
+#include <inttypes.h>
+
+struct value *qrt_build_to_image(struct graph *graph, struct value *x) {
+    if (!x)
+        return NULL;
+    const dim_id *dims = x->shape.dims;
+    if (x->shape.rank != 3 && x->shape.rank != 4)
+        return REFUSE_BUILD(graph, "only 1-D and 2-D are supported, but '%s' has shape %s", x->name,
+                            qrt_shape_name(graph, &x->shape));
+    if (x->shape.rank == 3)
+        x = qrt_build_reshape(graph, qrt_part_name(graph, x->name, "row"), x,
+                              (struct shape){4, {dims[0], dims[1], DIM_ONE, dims[2]}});
+    return x ? qrt_build_transpose(graph, qrt_part_name(graph, x->name, "channels_last"), x,
+                                   qrt_to_channels_last)
+             : NULL;
+}
+
+struct value *qrt_build_from_image(struct graph *graph, const char *name, struct value *image,
+                                   int rank) {
+    struct value *y = qrt_build_transpose(graph, qrt_part_name(graph, name, "channels_first"),
+                                          image, qrt_to_channels_first);
+    if (!y || rank == 4)
+        return y;
+    const dim_id *dims = y->shape.dims;
+    return qrt_build_reshape(graph, qrt_part_name(graph, name, "flat"), y,
+                             (struct shape){3, {dims[0], dims[1], dims[3]}});
+}
+
+struct value *qrt_build_swap_channels(struct graph *graph, struct value *weights, int64_t count) {
+    const dim_id *dims = weights->shape.dims;
+    dim_id groups = qrt_dim(graph->dims, count);
+    dim_id inputs = qrt_dim_divide(graph->dims, dims[0], groups);
+    struct rearrangement swap = {
+        .split = {5, {groups, inputs, dims[1], dims[2], dims[3]}},
+        .order = {{0, 4, 2, 3, 1}},
+        .joined = {4, {qrt_dim_multiply(graph->dims, groups, dims[3]), dims[1], dims[2], inputs}},
+    };
+    return qrt_build_rearrange(graph, weights->name, weights, &swap);
+}
+
+/* Between [batch][block][block][depth][height][width], or that with the depth before the
+ * blocks, and [batch][depth][height][block][width][block]. */
+struct value *qrt_build_blocks(struct graph *graph, const char *name, struct value *x,
+                               struct blocks blocks) {
+    static const struct permutation orders[2][2] = {
+        [TO_SPACE] = {{{0, 3, 4, 1, 5, 2}}, {{0, 1, 4, 2, 5, 3}}},
+        [TO_DEPTH] = {{{0, 3, 5, 1, 2, 4}}, {{0, 1, 3, 5, 2, 4}}},
+    };
+    struct dim_table *dims = graph->dims;
+    int64_t size = blocks.size;
+    bool depth_first = blocks.depth_first;
+    if (x->shape.rank != 4 || size < 1 || size > INT16_MAX)
+        return REFUSE_BUILD(graph, "it cannot make blocks of %" PRId64 " from shape %s", size,
+                            qrt_shape_name(graph, &x->shape));
+    dim_id block = qrt_dim(dims, size), area = qrt_dim(dims, size * size);
+    dim_id batch = x->shape.dims[0], depth = x->shape.dims[1];
+    dim_id height = x->shape.dims[2], width = x->shape.dims[3];
+    struct rearrangement move = {.order = orders[blocks.move][depth_first]};
+    if (blocks.move == TO_SPACE) {
+        depth = qrt_dim_divide(dims, depth, area);
+        move.split = (struct shape){6, {batch, block, block, block, height, width}};
+        move.split.dims[depth_first ? 1 : 3] = depth;
+        height = qrt_dim_multiply(dims, height, block);
+        width = qrt_dim_multiply(dims, width, block);
+    } else {
+        height = qrt_dim_divide(dims, height, block);
+        width = qrt_dim_divide(dims, width, block);
+        move.split = (struct shape){6, {batch, depth, height, block, width, block}};
+        depth = qrt_dim_multiply(dims, depth, area);
+    }
+    move.joined = (struct shape){4, {batch, depth, height, width}};
+    return qrt_build_rearrange(graph, name, x, &move);
+}

@@ -1,0 +1,28 @@
+/* The conventions of images that ONNX and OpenVINO share. Builders behave as those of
+ * calib/ops/build.h do. */
+#ifndef QRT_IMPORTERS_CHANNELS_FIRST_H
+#define QRT_IMPORTERS_CHANNELS_FIRST_H
+
+#include "calib/ops/build.h"
+
+/* From [batch][channels][width] or [batch][channels][height][width] to the graph's layout, in which
+ * the former has a height of 1; and back. */
+struct value *qrt_build_to_image(struct graph *graph, struct value *x);
+struct value *qrt_build_from_image(struct graph *graph, const char *name, struct value *image,
+                                   int rank);
+
+/* A transposed convolution's weights, in `count` groups: from [groups * inputs][height][width]
+ * [outputs] to [groups * outputs][height][width][inputs]. */
+struct value *qrt_build_swap_channels(struct graph *graph, struct value *weights, int64_t count);
+
+enum block_move { TO_SPACE, TO_DEPTH };
+
+struct blocks {
+    enum block_move move;
+    int64_t size;
+    bool depth_first; /* Among the channels, the place within a block changes fastest. */
+};
+struct value *qrt_build_blocks(struct graph *graph, const char *name, struct value *x,
+                               struct blocks blocks);
+
+#endif
