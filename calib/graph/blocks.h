@@ -14,7 +14,7 @@ bool qrt_has_control(const struct graph *graph, unsigned roles);
 struct node *qrt_block_end(const struct node *start);
 
 /* How many blocks deeper `later` lies. It is 0 if the two always run together, and -1 if `earlier`
- * is in a block that has ended, so that `later` may run without it. */
+ * is in a block that has ended, so that `later` may run without it. NULL is the graph's end. */
 int qrt_blocks_entered(const struct node *earlier, const struct node *later);
 
 #endif

@@ -2,6 +2,7 @@
  * ahead of its output, which it then does itself. The others get their inputs back in f32. */
 #include "calib/quantize/given.h"
 
+#include "calib/graph/blocks.h"
 #include "calib/graph/quantization.h"
 #include "calib/ops/quantized.h"
 #include "calib/quantize/scheme.h"
@@ -84,7 +85,7 @@ static void read_as_float(const struct walk *walk, struct node *node, int index)
         return;
     struct value **copy = &walk->floats[value->id];
     graph->insert_before = node;
-    if (!*copy)
+    if (!*copy || qrt_blocks_entered((*copy)->producer, node) < 0)
         *copy =
             qrt_graph_add(graph, &qrt_op_convert, qrt_format(graph->region, "%s.f32", value->name),
                           NULL, INPUTS(value));
