@@ -77,7 +77,9 @@ static bool loop(qrt_context *context, size_t index, size_t end, qrt_error *erro
         if (trip >= trips || (condition && !is_true(condition)))
             return true;
         if (trip == params->max_trips) {
-            qrt_error_set(error, QRT_FAILED, "it did not end within its limit of %" PRId64 " trips",
+            qrt_error_set(error, QRT_FAILED,
+                          "it did not end within its limit of %" PRId64
+                          " trips; compile with a higher --dim trips=1..MAX",
                           trip);
             return qrt_with_step(error, context->binding.plan, index);
         }

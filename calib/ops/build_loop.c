@@ -4,6 +4,8 @@
 #include "runtime/format.h"
 #include "runtime/tensor.h"
 
+#include <string.h>
+
 /* The limits of loops that nothing bounds. Together they fit the plan's, three deep. */
 enum { OUTER_TRIPS = 1 << 20, INNER_TRIPS = 1 << 10 };
 
@@ -211,8 +213,23 @@ static bool read_results(const struct loop_frame *frame, struct trip_bound bound
     return true;
 }
 
+/* Whether `value`, which may be NULL, is a constant 0 or false. */
+static bool is_zero(const struct graph *graph, const struct value *value) {
+    static const int64_t zero = 0;
+    if (!value || !value->data)
+        return false;
+    struct array array = qrt_value_array(graph, value);
+    return qrt_array_elements(&array) == 1 &&
+           memcmp(array.data, &zero, (size_t)qrt_type_bytes(array.type)) == 0;
+}
+
 bool qrt_build_loop(struct graph *graph, const char *name, const struct loop *loop,
                     struct value **results) {
+    if (loop->scan_count == 0 && (is_zero(graph, loop->trips) || is_zero(graph, loop->condition))) {
+        for (int i = 0; i < loop->carried_count; i++)
+            results[i] = loop->initial[i];
+        return true;
+    }
     struct loop_frame frame = {.graph = graph, .name = name, .loop = loop};
     if (!begin_loop(&frame) || !loop->build(loop->user, &frame.trip))
         return false;

@@ -3,6 +3,7 @@
 
 #include "calib/graph/quantization.h"
 #include "calib/observe/engine.h"
+#include "calib/ops/ops.h"
 #include "calib/quantize/rows.h"
 
 /* A single rounding is undone if by itself it leaves the outputs less SQNR than this; or, where
@@ -13,6 +14,8 @@
 
 /* Widening a value moves the rounding to its neighbours, which may need it in turn. */
 enum { WIDENING_ROUNDS = 5 };
+
+enum { FILTER_BANK_TAPS = 64 };
 
 struct analysis {
     struct quantizer *quantizer;
@@ -132,6 +135,17 @@ static bool has_finite_constants(const struct graph *graph, const struct node *n
                 return false;
     }
     return true;
+}
+
+/* Long filters over one waveform, such as an STFT. Quiet passages and weak bands matter as much as
+ * loud ones, and lie below one step of any 8-bit grid. No probe shows the cost in full: it builds
+ * up in the state that a stream carries from run to run. */
+static bool is_filter_bank(const struct graph *graph, const struct node *node) {
+    if (node->op != &qrt_op_conv)
+        return false;
+    const struct value *signal = node->inputs[WEIGHTED_INPUT];
+    return qrt_value_dim(graph, signal, 1) == 1 && qrt_value_dim(graph, signal, 3) == 1 &&
+           qrt_value_dim(graph, node->inputs[WEIGHTED_WEIGHTS], 2) >= FILTER_BANK_TAPS;
 }
 
 static bool widen_once(struct analysis *analysis, bool *changed, qrt_error *error) {
@@ -272,7 +286,8 @@ static void count_layer(struct analysis *analysis, const struct node *node) {
     choice->stepwise = node->op->rule == RULE_RECURRENT;
     analysis->macs += choice->macs;
     analysis->weights += choice->weights;
-    quantizer->needs[node->outputs[0]->id].wide_weights = !has_finite_constants(graph, node);
+    quantizer->needs[node->outputs[0]->id].wide_weights =
+        !has_finite_constants(graph, node) || is_filter_bank(graph, node);
 }
 
 static bool analyse(struct analysis *analysis, qrt_error *error) {

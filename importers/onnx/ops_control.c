@@ -246,6 +246,6 @@ static struct value *translate_scan(struct site *site) {
 const struct translator qrt_onnx_control_ops[] = {
     {"If", translate_if, 1, 1, 0, "Both branches give the same types and ranks."},
     {"Loop", translate_loop, 0, VARIADIC, 0, "Carried values keep their shapes."},
-    {"Scan", translate_scan, 1, VARIADIC, 0, "From opset 9."},
+    {"Scan", translate_scan, 0, VARIADIC, 0, "From opset 9."},
     {0},
 };

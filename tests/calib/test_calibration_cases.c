@@ -206,6 +206,23 @@ static void samples_of_many_lengths_calibrate_and_stay_dynamic(const struct test
     }
 }
 
+static void a_filter_bank_on_a_waveform_stays_in_float(const struct test *test) {
+    for (uint32_t taps = 8; taps <= 64; taps *= 8) {
+        struct builder builder = start_graph(test);
+        struct value *waveform = add_input(&builder, DIMS(1, 1, 256, 1));
+        struct value *filters =
+            add_constant(&builder, random_array(test, DIMS(8, 1, taps, 1), -1, 1));
+        struct value *bias = add_constant(&builder, random_array(test, DIMS(8), 0, 0));
+        struct conv_attributes frames = {{{1, taps}, {1, taps / 2}, {1, 1}}, .groups = 1};
+        add_output(&builder,
+                   add_node(&builder, &qrt_op_conv, &frames, INPUTS(waveform, filters, bias)));
+        struct calibration calibration =
+            calibrate(test, builder.graph, random_samples(test, DIMS(1, 1, 256, 1), SAMPLES),
+                      (struct settings){0});
+        assert_true(calibration.findings.int8_mac_share == (taps < 64));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(tiny_weights_keep_a_large_bias),
@@ -219,6 +236,7 @@ int main(void) {
         TEST(scores_keep_their_precision_beside_boxes),
         TEST(a_small_difference_is_widened_at_no_cost),
         TEST(a_layer_whose_input_needs_float_stays_in_float),
+        TEST(a_filter_bank_on_a_waveform_stays_in_float),
         TEST(samples_of_many_lengths_calibrate_and_stay_dynamic),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,6 @@
 /* Branches and loops, from the builder to the plan. tests/fixtures/onnx_control has more. */
 #include "calib/fuse/fuse.h"
+#include "calib/ops/quantized.h"
 #include "calib/simplify/simplify.h"
 #include "calib/tune/score.h"
 #include "tests/support/control.h"
@@ -132,6 +133,26 @@ static void a_concat_is_not_taken_from_the_other_branch(const struct test *test)
     check_model(&model, 0.5F);
 }
 
+static struct value *in_float(struct model *model, bool side) {
+    return add_node(&model->net, &qrt_op_softmax, &(struct axis_attributes){side ? 3 : 2},
+                    INPUTS(model->outer));
+}
+
+static void each_branch_dequantizes_for_itself(const struct test *test) {
+    struct model model = {.net = start_graph(test)};
+    struct graph *graph = model.net.graph;
+    struct model_grid grid = {1, 0, &(float){0.01F}, &(int32_t){128}, 0, UINT8_MAX};
+    model.input = add_input(&model.net, SAMPLE);
+    model.outer = qrt_build_fake_quantize(graph, "rounded", model.input, &grid);
+    add_output(&model.net, add_if(&model, 0, in_float));
+    struct plan_bytes plan = compile_clone(test, graph, NULL, (struct settings){0}).plan;
+    struct array input = input_starting(test, -0.5F);
+    const struct array *exact = qrt_graph_evaluate(test->region, graph, &input, test->error);
+    assert_ok(test, exact);
+    const struct array *found = run_plan(test, open_plan_bytes(test, plan), input, 1);
+    assert_true(sqnr_db(exact->data, found->data, qrt_array_elements(exact)) > 50);
+}
+
 static struct value *only_false(struct model *model, bool side) {
     struct value *x = add_relu(&model->net, model->outer);
     return side ? qrt_build_reshape(model->net.graph, "misfit", x, (struct shape){0}) : x;
@@ -234,6 +255,7 @@ int main(void) {
         TEST(an_untaken_branch_stays_in_float),
         TEST(branches_may_differ_in_size),
         TEST(a_concat_is_not_taken_from_the_other_branch),
+        TEST(each_branch_dequantizes_for_itself),
         TEST(a_branch_that_cannot_be_built_fails_when_taken),
         TEST(a_body_is_quantized),
         TEST(fusion_moves_no_layer_into_a_loop),

@@ -63,9 +63,26 @@ static void only_the_input_is_transposed(const struct test *test) {
     }
 }
 
+/* The 8 kHz branch fits only the shorter frame. At the longer one it is left out. */
+static void silero_keeps_the_branches_that_fit(const struct test *test) {
+    for (int64_t samples = 288; samples <= 576; samples += 288) {
+        struct shape_request shapes[] = {{"input", 2, {{.size = 1}, {.size = samples}}},
+                                         {"state", 3, {{.size = 2}, {.size = 1}, {.size = 128}}}};
+        const struct graph *graph = load(
+            test, (struct import_request){.path = in_corpus(test, "silero-vad", "silero_vad.onnx"),
+                                          .shapes = shapes,
+                                          .shape_count = 2});
+        const qrt_plan *plan = open_plan_bytes(
+            test, compile_clone(test, graph, NULL, (struct settings){.fp32 = true}).plan);
+        assert_int_equal(count_steps(plan, STEP_RECURRENT), samples == 288 ? 2 : 1);
+        assert_int_equal(count_steps(plan, STEP_FAIL), samples == 288 ? 0 : 1);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(zoo_models_give_their_reference_outputs),
+        TEST(silero_keeps_the_branches_that_fit),
         TEST(only_the_input_is_transposed),
     };
     const char *corpus = getenv("QRT_CORPUS");

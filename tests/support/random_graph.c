@@ -223,7 +223,7 @@ static bool add_trip(void *user, struct trip *trip) {
 }
 
 static struct value *repeat(struct growth *growth, struct value *x) {
-    struct loop loop = {.trips = add_integer(&growth->net, draw(growth, 0, 2)),
+    struct loop loop = {.trips = add_integer(&growth->net, draw(growth, 0, 3)),
                         .initial = &x,
                         .carried_count = 1,
                         .build = add_trip,
