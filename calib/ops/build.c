@@ -1,5 +1,7 @@
 #include "calib/ops/build.h"
 
+#include "calib/ops/quantized.h"
+
 #include "calib/ops/arithmetic.h"
 #include "calib/ops/sizes.h"
 
@@ -78,8 +80,7 @@ bool qrt_fold(struct graph *graph, struct node *node) {
     }
     if (!output->data)
         return false;
-    if (node->op->rule == RULE_KEEPS)
-        output->origin = node->inputs[0]->origin;
+    output->origin = qrt_folded_origin(graph, node);
     output->producer = NULL;
     node->output_count = 0;
     qrt_graph_remove(graph, node);

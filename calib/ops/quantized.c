@@ -205,6 +205,22 @@ bool qrt_find_row_grid(const struct weight_origin *origin, struct weight_row row
     return false;
 }
 
+const struct weight_origin *qrt_folded_origin(struct graph *graph, const struct node *node) {
+    if (node->op->rule != RULE_JOINS)
+        return node->op->rule == RULE_KEEPS ? node->inputs[0]->origin : NULL;
+    float *scales = NULL;
+    int64_t count = 0;
+    for (int i = 0; i < node->input_count; i++) {
+        const struct weight_origin *part = node->inputs[i]->origin;
+        if (!part)
+            return NULL;
+        for (int64_t k = 0; k < part->count; k++)
+            APPEND(graph->region, scales, count, part->scales[k]);
+    }
+    return qrt_duplicate(graph->region, &(struct weight_origin){count, scales},
+                         sizeof(struct weight_origin));
+}
+
 void qrt_rescale_origin(struct graph *graph, struct value *weights, const struct value *old) {
     if (!old->origin)
         return;

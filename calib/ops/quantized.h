@@ -32,6 +32,9 @@ struct value *qrt_build_quantize(struct graph *graph, const char *name, struct v
 struct value *qrt_build_dequantize(struct graph *graph, const char *name, struct value *x,
                                    const struct model_grid *grid);
 
+/* The origin of what a node makes of constants, or NULL. */
+const struct weight_origin *qrt_folded_origin(struct graph *graph, const struct node *node);
+
 /* Gives a layer's weights, whose rows are multiples of those of `old`, the scales that follow. */
 void qrt_rescale_origin(struct graph *graph, struct value *weights, const struct value *old);
 

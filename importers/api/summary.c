@@ -74,8 +74,7 @@ static json_t *name_list(const char *const *names) {
 void qrt_job_summarize(const struct job *job, const struct diagnosis *diagnosis) {
     put(job, "samples", json_integer(diagnosis->samples));
     put(job, "weight_bound_share",
-        diagnosis->build->findings.node_count ? bound_shares(&diagnosis->build->findings)
-                                              : json_null());
+        diagnosis->statistics ? bound_shares(&diagnosis->build->findings) : json_null());
     put(job, "compared_on", json_string(diagnosis->compared_on));
     put(job, "agreement", qrt_json_number(diagnosis->trace.agreement));
     put(job, "sqnr_db", qrt_json_number(diagnosis->trace.sqnr_db));

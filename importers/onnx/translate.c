@@ -11,15 +11,22 @@ const char *qrt_onnx_node_name(const onnx_node *node) {
     return *node->name || node->n_outputs == 0 ? node->name : node->outputs[0];
 }
 
+/* Outside the standard domain, a row is called "domain.Op". */
+static bool names_op(const char *name, const onnx_node *node) {
+    if (qrt_onnx_is_standard_domain(node->domain))
+        return !strchr(name, '.') && strcmp(name, node->op) == 0;
+    size_t length = strlen(node->domain);
+    return strncmp(name, node->domain, length) == 0 && name[length] == '.' &&
+           !strchr(node->op, '.') && strcmp(name + length + 1, node->op) == 0;
+}
+
 const struct translator *qrt_onnx_translator(const onnx_node *node) {
 #define X(group) qrt_onnx_##group##_ops,
     static const struct translator *const groups[] = {ONNX_OP_GROUPS(X)};
 #undef X
-    if (!qrt_onnx_is_standard_domain(node->domain))
-        return NULL;
     for (size_t i = 0; i < COUNT_OF(groups); i++)
         for (const struct translator *row = groups[i]; row->op; row++)
-            if (strcmp(row->op, node->op) == 0)
+            if (names_op(row->op, node))
                 return row;
     return NULL;
 }
@@ -55,6 +62,8 @@ bool qrt_onnx_translate(struct site *site, const struct translator *translator) 
     site->understood = NEW(site->graph->region, bool, node->n_attributes);
     if (!check_inputs(site, translator))
         return false;
+    if (qrt_onnx_moves_bytes(site))
+        return qrt_onnx_move_bytes(site, translator);
     site->outputs[0] = translator->translate(site);
     if (site->rejected)
         return reject(site, site->rejected);

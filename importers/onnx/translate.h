@@ -45,6 +45,7 @@ struct translator {
     X(elementwise)                                                                                 \
     X(index)                                                                                       \
     X(move)                                                                                        \
+    X(quantized)                                                                                   \
     X(recurrent)                                                                                   \
     X(norm)                                                                                        \
     X(reduce)                                                                                      \
@@ -71,6 +72,10 @@ bool qrt_onnx_translate(struct site *site, const struct translator *translator);
 /* Adds a subgraph's nodes, given a value for each of its inputs, and fills in its outputs. */
 bool qrt_onnx_import_body(const struct site *site, const onnx_graph *body,
                           struct value *const *inputs, struct value **outputs);
+/* Whether the node only moves quantized integers about; and running it on their real numbers, so
+ * that they need not exist. */
+bool qrt_onnx_moves_bytes(const struct site *site);
+bool qrt_onnx_move_bytes(struct site *site, const struct translator *translator);
 
 /* For translators: `return REFUSE(site, ...)`, or FAIL where the result is a bool. */
 #define REFUSE(site, ...) (qrt_error_set((site)->graph->error, QRT_FAILED, __VA_ARGS__), NULL)

@@ -1,0 +1,282 @@
+#include "importers/tf_layers.h"
+
+#include <inttypes.h>
+
+#define REFUSE(graph, ...) (qrt_error_set((graph)->error, QRT_FAILED, __VA_ARGS__), NULL)
+
+enum { MAX_BLOCK = 1 << 16 };
+
+/* Beyond any size, in either direction. */
+static dim_id far_end(struct graph *graph, int64_t sign) {
+    return qrt_dim(graph->dims, sign * ((int64_t)1 << 40));
+}
+
+static bool read_dims(struct graph *graph, const struct value *value, const char *role,
+                      int64_t count, struct dim_list *list) {
+    return qrt_value_dims(graph, value, role, list) &&
+           (list->count == count ||
+            qrt_fail(graph->error, "its %s should have %" PRId64 " elements, but has %" PRId64,
+                     role, count, list->count));
+}
+
+/* Slices. */
+
+static bool has_bit(int64_t mask, int64_t bit) {
+    return mask >> bit & 1;
+}
+
+static struct slice_range masked_range(struct graph *graph, const struct tf_strided_slice *slice,
+                                       int64_t entry, struct slice_range range) {
+    int64_t sign = range.step > 0 ? 1 : -1;
+    if (has_bit(slice->begin_mask, entry))
+        range.start = sign > 0 ? DIM_ZERO : far_end(graph, 1);
+    if (has_bit(slice->end_mask, entry))
+        range.end = far_end(graph, sign);
+    return range;
+}
+
+struct value *qrt_build_tf_strided_slice(struct graph *graph, const char *name,
+                                         const struct tf_strided_slice *slice) {
+    struct integers strides;
+    struct dim_list begin, end;
+    if (!slice->x || !qrt_value_integers(graph, slice->strides, "strides", &strides) ||
+        !read_dims(graph, slice->begin, "begin", strides.count, &begin) ||
+        !read_dims(graph, slice->end, "end", strides.count, &end))
+        return NULL;
+    const struct shape *shape = &slice->x->shape;
+    int64_t entries = min_i64(strides.count, 2 * (int64_t)QRT_MAX_RANK), spare = shape->rank;
+    for (int64_t i = 0; i < entries; i++)
+        spare -= !has_bit(slice->ellipsis_mask | slice->new_axis_mask, i);
+    if (spare < 0 || entries < strides.count)
+        return REFUSE(graph, "it slices more axes than %s has", qrt_shape_name(graph, shape));
+
+    struct slice_range ranges[QRT_MAX_RANK] = {{0}};
+    int64_t dropped[QRT_MAX_RANK], added[2 * QRT_MAX_RANK], dropped_count = 0, added_count = 0;
+    for (int64_t i = 0, axis = 0; i < entries; i++) {
+        if (has_bit(slice->ellipsis_mask, i)) {
+            axis += spare;
+            spare = 0;
+        } else if (has_bit(slice->new_axis_mask, i)) {
+            added[added_count] = axis - dropped_count + added_count;
+            added_count++;
+        } else if (has_bit(slice->shrink_mask, i)) {
+            dim_id start = has_bit(slice->begin_mask, i) ? DIM_ZERO : begin.items[i];
+            start = qrt_from_start(graph->dims, start, shape->dims[axis]);
+            ranges[axis] = (struct slice_range){start, qrt_dim_add(graph->dims, start, DIM_ONE), 1};
+            dropped[dropped_count++] = axis++;
+        } else if (strides.items[i] == 0) {
+            return REFUSE(graph, "one of its strides is 0");
+        } else {
+            ranges[axis++] =
+                masked_range(graph, slice, i,
+                             (struct slice_range){begin.items[i], end.items[i], strides.items[i]});
+        }
+    }
+    struct value *y = qrt_build_strided_slice(graph, name, slice->x, ranges);
+    if (dropped_count > 0)
+        y = qrt_build_squeeze(graph, name, y, (struct integers){dropped_count, dropped});
+    return added_count ? qrt_build_unsqueeze(graph, name, y, (struct integers){added_count, added})
+                       : y;
+}
+
+struct value *qrt_build_tf_slice(struct graph *graph, const char *name, struct value *x,
+                                 struct value *begin, struct value *size) {
+    struct dim_list starts, sizes;
+    if (!x || !read_dims(graph, begin, "begin", x->shape.rank, &starts) ||
+        !read_dims(graph, size, "size", x->shape.rank, &sizes))
+        return NULL;
+    struct slice_range ranges[QRT_MAX_RANK] = {{0}};
+    for (int axis = 0; axis < x->shape.rank; axis++) {
+        dim_id start = starts.items[axis], count = sizes.items[axis];
+        bool rest = count == qrt_dim(graph->dims, -1);
+        ranges[axis] = (struct slice_range){
+            start, rest ? far_end(graph, 1) : qrt_dim_add(graph->dims, start, count), 1};
+    }
+    return qrt_build_strided_slice(graph, name, x, ranges);
+}
+
+struct value *qrt_build_tf_reverse(struct graph *graph, const char *name, struct value *x,
+                                   struct value *axes) {
+    struct integers given;
+    int found[QRT_MAX_RANK];
+    if (!x || !qrt_value_integers(graph, axes, "axes", &given) ||
+        !qrt_find_axes(graph, given, x->shape.rank, found))
+        return NULL;
+    struct slice_range ranges[QRT_MAX_RANK] = {{0}};
+    for (int64_t i = 0; i < given.count; i++)
+        ranges[found[i]] = (struct slice_range){far_end(graph, 1), far_end(graph, -1), -1};
+    return qrt_build_strided_slice(graph, name, x, ranges);
+}
+
+/* Reads [count][2] into the axes from `first` on. */
+static bool read_pads(struct graph *graph, const struct value *paddings, int first, int count,
+                      struct pads *pads) {
+    struct dim_list list;
+    if (!read_dims(graph, paddings, "paddings", 2 * (int64_t)count, &list))
+        return false;
+    for (int64_t i = 0; i < count; i++) {
+        pads->before[first + i] = list.items[2 * i];
+        pads->after[first + i] = list.items[2 * i + 1];
+    }
+    return true;
+}
+
+struct value *qrt_build_tf_pad(struct graph *graph, const char *name, struct value *x,
+                               struct value *paddings, struct pads pads) {
+    return x && read_pads(graph, paddings, 0, x->shape.rank, &pads)
+               ? qrt_build_pad(graph, name, x, &pads)
+               : NULL;
+}
+
+/* Blocks. Each is a view of six axes, in another order. */
+
+static bool check_image(struct graph *graph, const struct value *x) {
+    return x && (x->shape.rank == 4 || qrt_fail(graph->error, "'%s' should be an image, but is %s",
+                                                x->name, qrt_shape_name(graph, &x->shape)));
+}
+
+static bool check_block(struct graph *graph, int64_t block) {
+    return (block >= 1 && block <= MAX_BLOCK) ||
+           qrt_fail(graph->error, "a block cannot have a size of %" PRId64, block);
+}
+
+struct value *qrt_build_tf_space_to_depth(struct graph *graph, const char *name, struct value *x,
+                                          int64_t block) {
+    if (!check_image(graph, x) || !check_block(graph, block))
+        return NULL;
+    struct dim_table *dims = graph->dims;
+    const dim_id *size = x->shape.dims, side = qrt_dim(dims, block);
+    dim_id rows = qrt_dim_divide(dims, size[1], side),
+           columns = qrt_dim_divide(dims, size[2], side);
+    dim_id depth = qrt_dim_multiply(dims, size[3], qrt_dim(dims, block * block));
+    return qrt_build_rearrange(
+        graph, name, x,
+        &(struct rearrangement){{6, {size[0], rows, side, columns, side, size[3]}},
+                                {{0, 1, 3, 2, 4, 5}},
+                                {4, {size[0], rows, columns, depth}}});
+}
+
+struct value *qrt_build_tf_depth_to_space(struct graph *graph, const char *name, struct value *x,
+                                          int64_t block) {
+    if (!check_image(graph, x) || !check_block(graph, block))
+        return NULL;
+    struct dim_table *dims = graph->dims;
+    const dim_id *size = x->shape.dims, side = qrt_dim(dims, block);
+    dim_id depth = qrt_dim_divide(dims, size[3], qrt_dim(dims, block * block));
+    struct shape image = {4,
+                          {size[0], qrt_dim_multiply(dims, size[1], side),
+                           qrt_dim_multiply(dims, size[2], side), depth}};
+    return qrt_build_rearrange(
+        graph, name, x,
+        &(struct rearrangement){
+            {6, {size[0], size[1], size[2], side, side, depth}}, {{0, 1, 3, 2, 4, 5}}, image});
+}
+
+struct batch_blocks {
+    dim_id sides[2], area; /* With one axis, the second side is 1. */
+    struct pads pads;
+};
+
+static bool read_blocks(struct graph *graph, const struct value *x, const struct value *blocks,
+                        const struct value *paddings, struct batch_blocks *found) {
+    struct integers sides;
+    if (!x || !qrt_value_integers(graph, blocks, "block shape", &sides))
+        return false;
+    if (sides.count < 1 || sides.count > 2 || x->shape.rank != sides.count + 2)
+        return qrt_fail(graph->error, "only blocks of 1-D and 2-D images are supported");
+    *found = (struct batch_blocks){.sides = {DIM_ONE, DIM_ONE}};
+    for (int64_t i = 0; i < sides.count; i++) {
+        if (!check_block(graph, sides.items[i]))
+            return false;
+        found->sides[i] = qrt_dim(graph->dims, sides.items[i]);
+    }
+    found->area = qrt_dim_product(graph->dims, found->sides, 2);
+    return read_pads(graph, paddings, 1, (int)sides.count, &found->pads);
+}
+
+struct value *qrt_build_tf_space_to_batch(struct graph *graph, const char *name, struct value *x,
+                                          struct value *blocks, struct value *paddings) {
+    struct batch_blocks block;
+    if (!read_blocks(graph, x, blocks, paddings, &block) ||
+        !(x = qrt_build_pad(graph, qrt_part_name(graph, name, "padded"), x, &block.pads)))
+        return NULL;
+    struct shape shape = x->shape;
+    int last = shape.rank - 1;
+    for (int axis = 1; axis < last; axis++)
+        shape.dims[axis] = qrt_dim_divide(graph->dims, shape.dims[axis], block.sides[axis - 1]);
+    struct shape split = {6,
+                          {shape.dims[0], shape.dims[1], block.sides[0],
+                           last == 3 ? shape.dims[2] : DIM_ONE, block.sides[1], shape.dims[last]}};
+    shape.dims[0] = qrt_dim_multiply(graph->dims, shape.dims[0], block.area);
+    return qrt_build_rearrange(graph, name, x,
+                               &(struct rearrangement){split, {{2, 4, 0, 1, 3, 5}}, shape});
+}
+
+struct value *qrt_build_tf_batch_to_space(struct graph *graph, const char *name, struct value *x,
+                                          struct value *blocks, struct value *crops) {
+    struct dim_table *dims = graph->dims;
+    struct batch_blocks block;
+    if (!read_blocks(graph, x, blocks, crops, &block))
+        return NULL;
+    struct shape shape = x->shape;
+    int last = shape.rank - 1;
+    shape.dims[0] = qrt_dim_divide(dims, shape.dims[0], block.area);
+    struct shape split = {6,
+                          {block.sides[0], block.sides[1], shape.dims[0], shape.dims[1],
+                           last == 3 ? shape.dims[2] : DIM_ONE, shape.dims[last]}};
+    for (int axis = 1; axis < last; axis++) {
+        shape.dims[axis] = qrt_dim_multiply(dims, shape.dims[axis], block.sides[axis - 1]);
+        block.pads.before[axis] = qrt_dim_subtract(dims, DIM_ZERO, block.pads.before[axis]);
+        block.pads.after[axis] = qrt_dim_subtract(dims, DIM_ZERO, block.pads.after[axis]);
+    }
+    x = qrt_build_rearrange(graph, name, x,
+                            &(struct rearrangement){split, {{2, 3, 0, 4, 1, 5}}, shape});
+    return x ? qrt_build_pad(graph, qrt_part_name(graph, name, "cropped"), x, &block.pads) : NULL;
+}
+
+/* Images. */
+
+struct value *qrt_build_tf_resize(struct graph *graph, const char *name, struct value *image,
+                                  struct value *size, struct tf_resize resize) {
+    struct dim_list sizes;
+    if (!image || !read_dims(graph, size, "size", 2, &sizes))
+        return NULL;
+    if (resize.align_corners && resize.half_pixel_centers)
+        return REFUSE(graph, "it asks for both align_corners and half_pixel_centers");
+    bool nearest = resize.function == RESIZE_NEAREST;
+    struct resize_attributes attributes = {
+        .mode = {.function = resize.function,
+                 .coordinates = resize.align_corners         ? RESIZE_ALIGN_CORNERS
+                                : !resize.half_pixel_centers ? RESIZE_ASYMMETRIC
+                                : nearest                    ? RESIZE_TF_HALF_PIXEL_FOR_NEAREST
+                                                             : RESIZE_HALF_PIXEL,
+                 .rounding = resize.align_corners ? RESIZE_HALF_UP : RESIZE_FLOOR},
+        .size = {sizes.items[0], sizes.items[1]},
+    };
+    return qrt_build(graph, &qrt_op_resize, name, &attributes, INPUTS(image));
+}
+
+/* The layer is the gradient of a convolution of `shape`, and loses what that one would pad. */
+bool qrt_find_tf_crops(struct graph *graph, struct transposed_conv *layer, struct shape shape,
+                       bool same) {
+    struct dim_table *dims = graph->dims;
+    if (!check_image(graph, layer->image))
+        return false;
+    for (int axis = 0; axis < 2; axis++) {
+        int64_t stride = layer->window.stride[axis];
+        int64_t overhang = qrt_window_reach(&layer->window, axis) - stride;
+        dim_id spread =
+            qrt_dim_multiply(dims, layer->image->shape.dims[1 + axis], qrt_dim(dims, stride));
+        struct dim_range extra =
+            qrt_dim_bounds(dims, qrt_dim_subtract(dims, shape.dims[1 + axis], spread));
+        int64_t least = same ? 1 - stride : overhang;
+        if (shape.rank != 4 || extra.min != extra.max || extra.min < least ||
+            extra.min >= least + stride)
+            return qrt_fail(graph->error, "it cannot make an output of %s from an input of %s",
+                            qrt_shape_name(graph, &shape),
+                            qrt_shape_name(graph, &layer->image->shape));
+        layer->crop_before[axis] = max_i64(overhang - extra.min, 0) / 2;
+        layer->crop_after[axis] = overhang - extra.min - layer->crop_before[axis];
+    }
+    return true;
+}
