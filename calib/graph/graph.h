@@ -40,6 +40,7 @@ struct quantization {
 struct weight_origin {
     int64_t count;
     const float *scales;
+    bool dynamic; /* The model's runtime finds the range of these weights' input as it runs. */
 };
 
 struct use {

@@ -74,7 +74,7 @@ static struct value *convert_constant(struct graph *graph, const char *name, con
     if (type == QRT_F32) {
         struct weight_origin origin = {
             grid->count,
-            qrt_duplicate(graph->region, grid->scales, (size_t)grid->count * sizeof(float))};
+            qrt_duplicate(graph->region, grid->scales, (size_t)grid->count * sizeof(float)), false};
         value->origin = qrt_duplicate(graph->region, &origin, sizeof origin);
     }
     return value;
@@ -217,7 +217,7 @@ const struct weight_origin *qrt_folded_origin(struct graph *graph, const struct 
         for (int64_t k = 0; k < part->count; k++)
             APPEND(graph->region, scales, count, part->scales[k]);
     }
-    return qrt_duplicate(graph->region, &(struct weight_origin){count, scales},
+    return qrt_duplicate(graph->region, &(struct weight_origin){count, scales, false},
                          sizeof(struct weight_origin));
 }
 
@@ -238,6 +238,6 @@ void qrt_rescale_origin(struct graph *graph, struct value *weights, const struct
             i++;
         scales[row] = before[i] == 0 ? 1 : (float)((double)grid.scale * after[i] / before[i]);
     }
-    struct weight_origin origin = {rows, scales};
+    struct weight_origin origin = {rows, scales, old->origin->dynamic};
     weights->origin = qrt_duplicate(graph->region, &origin, sizeof origin);
 }

@@ -156,6 +156,65 @@ static bool pack_channels(struct layer *layer, const struct quantization *target
     return true;
 }
 
+/* The depthwise kernels take no zero points. Few channels need one, as their weights less it mostly
+ * fit s8. So a plain convolution with diagonal weights computes those again, up to a block at once.
+ */
+static bool redo_channels(const struct layer *whole, const struct quantization *target,
+                          int64_t first, int64_t count, qrt_error *error) {
+    struct dim_table *dims = whole->lowering->dims;
+    int64_t multiplier = whole->layout.outputs / whole->layout.groups, taps = whole->shape.taps;
+    int64_t source = first / multiplier, depth = (first + count - 1) / multiplier - source + 1;
+    struct value weights = *whole->node->inputs[WEIGHTED_WEIGHTS];
+    struct value bias = *whole->node->inputs[WEIGHTED_BIAS];
+    int8_t *diagonal = NEW(whole->region, int8_t, count * taps * depth);
+    for (int64_t i = 0; i < count * taps * depth; i++) {
+        int64_t output = first + i / (taps * depth), tap = i / depth % taps;
+        diagonal[i] = output / multiplier == source + i % depth
+                          ? ((const int8_t *)weights.data)[output * taps + tap]
+                          : (int8_t)weights.quantization->zero_points[output];
+    }
+    weights.data = diagonal;
+    weights.quantization = qrt_quantization_part(whole->region, weights.quantization, first, count);
+    bias.data = (const float *)bias.data + first;
+    struct node node = *whole->node;
+    node.inputs = (struct value *[]){whole->node->inputs[WEIGHTED_INPUT], &weights, &bias};
+
+    struct layer layer = *whole;
+    layer.node = &node;
+    layer.layout = (struct weight_layout){count, 1, depth, taps, depth, false};
+    layer.padded_columns = CHANNEL_BLOCK;
+    layer.shape = (struct gemm_shape){count, taps, depth};
+    layer.params.groups = 1;
+    layer.step.params = &layer.params;
+    struct view *views[] = {&layer.step.inputs[CONV_INPUT], &layer.step.outputs[0]};
+    for (int i = 0; i < 2; i++) {
+        struct shape shape = views[i]->shape;
+        shape.dims[3] = qrt_dim(dims, i ? count : depth);
+        dim_id origin[4] = {[3] = qrt_dim(dims, i ? first : source)};
+        *views[i] = qrt_view_window(dims, *views[i], origin, &shape);
+    }
+    pack_gemm(&layer);
+    pack_weight_zeros(&layer);
+    if (!pack_channels(&layer, qrt_quantization_part(whole->region, target, first, count), error))
+        return false;
+    qrt_emit(layer.lowering, layer.step);
+    return true;
+}
+
+static bool redo_offset_channels(const struct layer *layer, const struct quantization *target,
+                                 qrt_error *error) {
+    const struct quantization *grids = layer->node->inputs[WEIGHTED_WEIGHTS]->quantization;
+    for (int64_t first = 0, count = 0; first < layer->layout.outputs; first += max_i64(count, 1)) {
+        count = qrt_channel_grid(grids, first).zero_point ? CHANNEL_BLOCK : 0;
+        count = min_i64(count, layer->layout.outputs - first);
+        while (count > 0 && qrt_channel_grid(grids, first + count - 1).zero_point == 0)
+            count--;
+        if (count > 0 && !redo_channels(layer, target, first, count, error))
+            return false;
+    }
+    return true;
+}
+
 bool qrt_emit_weighted(struct lowering *lowering, struct view input, struct window window,
                        const struct shape *output, qrt_error *error) {
     const struct node *node = lowering->node;
@@ -182,7 +241,8 @@ bool qrt_emit_weighted(struct lowering *lowering, struct view input, struct wind
     } else {
         (layout.depthwise ? pack_depthwise : pack_gemm)(&layer);
         bool per_row = has_row_grids(node->inputs[WEIGHTED_INPUT]);
-        (per_row ? pack_row_grids : pack_weight_zeros)(&layer);
+        if (!layout.depthwise)
+            (per_row ? pack_row_grids : pack_weight_zeros)(&layer);
         if (!pack_channels(&layer, target, error))
             return false;
     }
@@ -195,5 +255,5 @@ bool qrt_emit_weighted(struct lowering *lowering, struct view input, struct wind
     }
     layer.step.outputs[0] = qrt_write_as(lowering, node->outputs[0], output);
     qrt_emit(lowering, layer.step);
-    return true;
+    return !layout.depthwise || redo_offset_channels(&layer, target, error);
 }

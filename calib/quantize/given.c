@@ -46,8 +46,14 @@ static bool has_given_weights(const struct graph *graph, const struct node *node
            (!node->op->weight_layout(graph, node).depthwise || grid_ahead(node->outputs[0]));
 }
 
+static bool takes_row_grids(const struct node *node) {
+    return node->op == &qrt_op_dense && node->inputs[WEIGHTED_WEIGHTS]->origin &&
+           node->inputs[WEIGHTED_WEIGHTS]->origin->dynamic;
+}
+
 bool qrt_is_given_layer(const struct graph *graph, const struct node *node) {
-    return has_given_weights(graph, node) && qrt_given_grid(node->inputs[WEIGHTED_INPUT]);
+    return has_given_weights(graph, node) &&
+           (takes_row_grids(node) || qrt_given_grid(node->inputs[WEIGHTED_INPUT]));
 }
 
 struct given_census qrt_count_given(const struct graph *graph) {
@@ -108,7 +114,7 @@ static bool restore_weights(struct graph *graph, struct node *node) {
         struct grid grid;
         if (!qrt_find_row_grid(weights->origin, (struct weight_row){from, length, row}, &grid))
             return false;
-        if (grid.zero_point && node->op->weight_layout(graph, node).depthwise)
+        if (grid.zero_point && !is_given(node->inputs[WEIGHTED_INPUT]))
             return false;
         grids.scales[row] = grid.scale;
         grids.zero_points[row] = grid.zero_point;
@@ -123,9 +129,20 @@ static bool restore_weights(struct graph *graph, struct node *node) {
 }
 
 static bool adopt_layer(const struct walk *walk, struct node *node, const struct grid *ahead) {
-    if (!has_given_weights(walk->graph, node) || !is_given(node->inputs[WEIGHTED_INPUT]) ||
-        !restore_weights(walk->graph, node))
+    struct graph *graph = walk->graph;
+    struct value *input = node->inputs[WEIGHTED_INPUT];
+    bool by_rows = takes_row_grids(node) && input->type == QRT_F32;
+    if (!has_given_weights(graph, node) || !(by_rows || is_given(input)) ||
+        !restore_weights(graph, node))
         return false;
+    if (by_rows) {
+        graph->insert_before = node;
+        input = qrt_graph_add(graph, &qrt_op_quantize_rows,
+                              qrt_format(graph->region, "%s.u8", input->name), NULL, INPUTS(input));
+        graph->insert_before = NULL;
+        put_on_grid(walk, input, (struct grid){1, 0});
+        qrt_node_set_input(graph, node, WEIGHTED_INPUT, input);
+    }
     if (ahead)
         put_on_grid(walk, node->outputs[0], *ahead);
     return true;
@@ -165,7 +182,7 @@ static bool adopt_rescaling(const struct walk *walk, struct node *node, const st
 }
 
 static bool adopt(const struct walk *walk, struct node *node) {
-    bool fed = false;
+    bool fed = takes_row_grids(node);
     for (int i = 0; i < node->input_count; i++)
         fed |= is_given(node->inputs[i]);
     if (!fed || node->output_count != 1 || node->outputs[0]->type != QRT_F32 ||

@@ -72,6 +72,7 @@ bool qrt_onnx_translate(struct site *site, const struct translator *translator);
 /* Adds a subgraph's nodes, given a value for each of its inputs, and fills in its outputs. */
 bool qrt_onnx_import_body(const struct site *site, const onnx_graph *body,
                           struct value *const *inputs, struct value **outputs);
+
 /* Whether the node only moves quantized integers about; and running it on their real numbers, so
  * that they need not exist. */
 bool qrt_onnx_moves_bytes(const struct site *site);
