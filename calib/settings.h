@@ -13,6 +13,7 @@
     X(PASS_FIND_ACTIVATIONS, "find-activations")                                                   \
     X(PASS_FIND_NORMS, "find-norms")                                                               \
     X(PASS_FIND_ATTENTION, "find-attention")                                                       \
+    X(PASS_SHRINK_MASKS, "shrink-masks")                                                           \
     X(PASS_PICK_TOKENS, "pick-tokens")                                                             \
     X(PASS_SINK_TRANSPOSES, "sink-transposes")                                                     \
     X(PASS_NEST_CONCATS, "nest-concats")                                                           \

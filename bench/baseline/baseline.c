@@ -4,6 +4,7 @@
 #include "calib/fuse/fuse.h"
 #include "calib/graph/blocks.h"
 #include "calib/observe/engine.h"
+#include "calib/observe/tuned.h"
 #include "calib/ops/evaluate.h"
 #include "runtime/system.h"
 
@@ -123,7 +124,7 @@ static bool run_plain_loop(const struct evaluation *evaluation, struct region *s
                            qrt_error *error) {
     struct clamp clamp = evaluation->node->epilogue.clamp;
     qrt_region_clear(scratch);
-    if (!qrt_evaluate_node(evaluation, scratch, error))
+    if (!qrt_evaluate_tuned(evaluation, scratch, error))
         return false;
     if (clamp.low == -INFINITY && clamp.high == INFINITY)
         return true;
@@ -165,7 +166,8 @@ const struct array *qrt_baseline_run(struct baseline *baseline, qrt_error *error
         int64_t loop_start = qrt_system_now();
         if (!run_plain_loop(&call->evaluation, baseline->scratch, error))
             return NULL;
-        baseline->untuned_nanoseconds += qrt_system_now() - loop_start;
+        if (!qrt_has_tuned_form(call->evaluation.node))
+            baseline->untuned_nanoseconds += qrt_system_now() - loop_start;
     }
     baseline->nanoseconds += qrt_system_now() - start;
     return qrt_onednn_check(program->onednn, error) ? baseline->outputs : NULL;

@@ -103,7 +103,7 @@ static void describe_step(struct region *region, json_t *row, const struct bound
     put_text(row, "name", bound->name);
     put_text(row, "kind", bound->kind->name);
     put_text(row, "output", qrt_shape_text(output->rank, output->shape).text);
-    if (bound->step.macs > 0) {
+    if (bound->code <= STEP_FLOAT_DEPTHWISE) {
         const struct window *window = &((const struct conv_params *)bound->step.params)->window;
         put_text(
             row, "window",

@@ -3,6 +3,7 @@
 #include "calib/graph/blocks.h"
 #include "calib/graph/quantization.h"
 #include "calib/ops/ops.h"
+#include "kernels/row_range/row_range.h"
 
 static unsigned parts_of(const struct graph *graph, const struct node *node) {
     return node && node->op->epilogue_parts ? node->op->epilogue_parts(graph, node) : 0;
@@ -149,15 +150,28 @@ static void fuse_convert(struct graph *graph, struct node *node) {
     }
 }
 
+/* What a table is to a fixed grid: GELU goes into the step that finds each row's range. */
+static void fuse_row_function(struct graph *graph, struct node *node) {
+    const struct node *unary = node->op == &qrt_op_quantize_rows ? node->inputs[0]->producer : NULL;
+    if (!unary || unary->op != &qrt_op_unary || unary->outputs[0]->use_count != 1 ||
+        unary->inputs[0]->type != QRT_F32)
+        return;
+    uint32_t function = ((const struct unary_params *)unary->attributes)->function;
+    if (function != UNARY_GELU && function != UNARY_GELU_TANH)
+        return;
+    struct rows_params rows = {function == UNARY_GELU ? ROW_GELU : ROW_GELU_TANH};
+    node->attributes = qrt_duplicate(graph->region, &rows, sizeof rows);
+    qrt_node_set_input(graph, node, 0, unary->inputs[0]);
+}
+
 void qrt_fuse(struct graph *graph, const struct settings *settings) {
     /* In the order of an epilogue. */
     static const struct {
         enum pass pass;
         void (*visit)(struct graph *graph, struct node *node);
     } passes[] = {
-        {PASS_FUSE_RESIDUALS, fuse_residual},
-        {PASS_FUSE_CLAMPS, fuse_clamp},
-        {PASS_FUSE_TABLES, fuse_table},
+        {PASS_FUSE_RESIDUALS, fuse_residual}, {PASS_FUSE_CLAMPS, fuse_clamp},
+        {PASS_FUSE_TABLES, fuse_table},       {PASS_FUSE_TABLES, fuse_row_function},
         {PASS_FUSE_CONVERTS, fuse_convert},
     };
     for (size_t i = 0; i < COUNT_OF(passes); i++) {

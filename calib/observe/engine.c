@@ -1,5 +1,6 @@
 #include "calib/observe/engine.h"
 
+#include "calib/observe/tuned.h"
 #include "calib/ops/control.h"
 #include "calib/ops/evaluate.h"
 #include "runtime/topology.h"
@@ -224,8 +225,8 @@ static bool run_node(const struct engine *engine, const struct frame *frame,
             engine, node,
             (struct layer_weights){inputs[WEIGHTED_WEIGHTS].data, inputs[WEIGHTED_BIAS].data},
             frame, outputs[0].data, error);
-    return qrt_evaluate_node(&(struct evaluation){node, inputs, outputs, frame->dims},
-                             engine->scratch, error) &&
+    return qrt_evaluate_tuned(&(struct evaluation){node, inputs, outputs, frame->dims},
+                              engine->scratch, error) &&
            qrt_apply_measure(graph, node, outputs, frame->dims, error);
 }
 

@@ -17,8 +17,7 @@ struct einsum {
 };
 
 static struct value *refuse(const struct einsum *einsum, const char *why) {
-    qrt_error_set(einsum->graph->error, QRT_FAILED, "the equation '%s' %s", einsum->equation, why);
-    return NULL;
+    return REFUSE_BUILD(einsum->graph, "the equation '%s' %s", einsum->equation, why);
 }
 
 static int axis_of(const struct term *term, char label) {

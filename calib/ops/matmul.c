@@ -34,8 +34,7 @@ static bool accepts(const struct node *node, const int64_t *dims) {
     return dims[a->dims[last]] == dims[b->dims[last - 1]];
 }
 
-/* The matrix of `input` that takes part in product number `index`. */
-static const float *matrix_for(const struct array *input, const qrt_shape *output, int64_t index) {
+const float *qrt_matrix_for(const struct array *input, const qrt_shape *output, int64_t index) {
     const struct tensor tensor = qrt_array_tensor(input);
     const float *start = tensor.data;
     for (int axis = tensor.rank - 3; axis >= 0; index /= output->dims[axis--])
@@ -49,8 +48,8 @@ static void evaluate(const struct evaluation *evaluation) {
     int64_t depth = evaluation->inputs[0].shape.dims[shape->rank - 1], columns = split.inner;
     float *output = evaluation->outputs->data;
     for (int64_t product = 0; product < split.outer; product++) {
-        const float *a = matrix_for(&evaluation->inputs[0], shape, product);
-        const float *b = matrix_for(&evaluation->inputs[1], shape, product);
+        const float *a = qrt_matrix_for(&evaluation->inputs[0], shape, product);
+        const float *b = qrt_matrix_for(&evaluation->inputs[1], shape, product);
         for (int64_t row = 0; row < split.size; row++, output += columns) {
             for (int64_t n = 0; n < columns; n++)
                 output[n] = 0;
@@ -149,10 +148,8 @@ struct value *qrt_build_matmul(struct graph *graph, const char *name, struct val
                                struct value *b) {
     if (!a || !b)
         return NULL;
-    if (a->shape.rank == 0 || b->shape.rank == 0) {
-        qrt_error_set(graph->error, QRT_FAILED, "a scalar cannot be multiplied as a matrix");
-        return NULL;
-    }
+    if (a->shape.rank == 0 || b->shape.rank == 0)
+        return REFUSE_BUILD(graph, "a scalar cannot be multiplied as a matrix");
     bool has_rows = a->shape.rank > 1, has_columns = b->shape.rank > 1;
     if (!has_columns)
         b = qrt_build_reshape(graph, qrt_part_name(graph, name, "column"), b,

@@ -97,10 +97,8 @@ struct value *qrt_build_norm(struct graph *graph, const char *name, const struct
         if (axes[axis])
             order.axes[next++] = axis;
     struct shape moved = qrt_permute_shape(&layer->x->shape, &order), rows = moved;
-    if (kept == rank) {
-        qrt_error_set(graph->error, QRT_FAILED, "a norm needs an axis to work along");
-        return NULL;
-    }
+    if (kept == rank)
+        return REFUSE_BUILD(graph, "a norm needs an axis to work along");
     rows.rank = kept + 1;
     rows.dims[kept] = qrt_dim_product(graph->dims, moved.dims + kept, rank - kept);
 
@@ -125,12 +123,10 @@ struct value *qrt_build_group_norm(struct graph *graph, const char *name,
     struct dim_table *dims = graph->dims;
     const struct shape *shape = &x->shape;
     int64_t channels = qrt_value_dim(graph, x, axis);
-    if (axis == 0 || groups < 1 || channels < 1 || channels % groups != 0) {
-        qrt_error_set(graph->error, QRT_FAILED,
-                      "%" PRId64 " groups do not divide the channels along axis %d of %s", groups,
-                      axis, qrt_shape_name(graph, shape));
-        return NULL;
-    }
+    if (axis == 0 || groups < 1 || channels < 1 || channels % groups != 0)
+        return REFUSE_BUILD(graph,
+                            "%" PRId64 " groups do not divide the channels along axis %d of %s",
+                            groups, axis, qrt_shape_name(graph, shape));
     dim_id after = qrt_dim_product(dims, shape->dims + axis + 1, shape->rank - axis - 1);
     struct shape grouped = {4,
                             {shape->dims[0], qrt_dim_product(dims, shape->dims + 1, axis - 1),

@@ -127,7 +127,8 @@ struct axis_attributes {
 /* convert(x): the same real values, stored as its output says. It has no attributes. */
 
 /* quantize_rows(x): likewise, from f32 to u8 for dense layers. Beside its grid, whose zero points
- * are 0, each row of the output has a scale and a zero point that are found at run time. */
+ * are 0, each row of the output has a scale and a zero point that are found at run time. It
+ * takes a struct rows_params, whose function only fusion sets. */
 static inline bool has_row_grids(const struct value *value) {
     return value->producer && value->producer->op == &qrt_op_quantize_rows;
 }

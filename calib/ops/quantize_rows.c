@@ -32,6 +32,7 @@ static bool lower(struct lowering *lowering, const struct node *node, qrt_error 
     qrt_emit(lowering,
              (struct step_draft){
                  .code = STEP_QUANTIZE_ROWS,
+                 .params = node->attributes,
                  .inputs = {input, qrt_emit_vector(lowering, QRT_F32, width, multipliers)},
                  .outputs = {[ROWS_BYTES] = qrt_write_as(lowering, output, &rows),
                              [ROWS_SCALES] = grids->scales,
@@ -41,6 +42,7 @@ static bool lower(struct lowering *lowering, const struct node *node, qrt_error 
 
 const struct op qrt_op_quantize_rows = {
     .name = "quantize_rows",
+    .attributes_bytes = sizeof(struct rows_params),
     .rule = RULE_CONVERTS,
     .infer = qrt_infer_elementwise,
     .evaluate = evaluate,

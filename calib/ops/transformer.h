@@ -8,6 +8,9 @@
 /* matmul(a [...][rows][depth], b [...][depth][columns]), with no attributes. Both have one rank,
  * and along each leading axis the same size or 1. */
 
+/* The matrix of `input` that takes part in product number `index` of `output`. */
+const float *qrt_matrix_for(const struct array *input, const qrt_shape *output, int64_t index);
+
 /* norm(x) = (x - mean) / sqrt(variance + epsilon) * gains + shifts, along the last axis. */
 struct norm_attributes {
     bool centered; /* Else the mean counts as 0, which is RMSNorm. */

@@ -63,7 +63,8 @@ static void store(const struct scheme *scheme, struct graph *graph, struct value
         const char *name =
             qrt_format(graph->region, "%s.%s", value->name, storage->written_u8 ? "f32" : "u8");
         const struct op *op = storage->per_row ? &qrt_op_quantize_rows : &qrt_op_convert;
-        struct value *converted = qrt_graph_add(graph, op, name, NULL, INPUTS(value));
+        struct value *converted =
+            qrt_graph_add(graph, op, name, &(struct rows_params){0}, INPUTS(value));
         graph->insert_before = NULL;
         if (!storage->written_u8)
             put_on_grid(converted, storage->grid);

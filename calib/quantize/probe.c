@@ -151,6 +151,7 @@ static void round_rows(const struct quantization *grid, const struct array *arra
         .width = width,
         .input_stride = width,
         .output_stride = width,
+        .scratch = NEW(scratch, float, 2 * round_up(width, CHANNEL_BLOCK)),
     };
     qrt_kernels_select(qrt_cpu_features()).row_range->quantize(&block);
     for (int64_t y = 0, i = 0; y < rows; y++)

@@ -5,13 +5,18 @@
  * The scale may be spread over the query, the key and the scores, there may be several masks, and
  * the heads may be folded into the batch for part of the way. The transposes that this puts around
  * the new node cancel against the model's own. */
+#include "calib/ops/arithmetic.h"
 #include "calib/ops/transformer.h"
 #include "calib/simplify/passes.h"
 
 enum { MAX_MASKS = 3, MAX_DEPTH = 8 };
 
+/* From here down, to fill a score with a number is as good as to add the number. */
+#define HIDDEN (-1e9F)
+
 struct mask {
-    struct value *value;
+    struct value *value; /* What is added; or a bool that chooses between `choices`. */
+    float choices[2];
     struct shape shape; /* As [batch][heads][rows][keys]. */
     double gain;
 };
@@ -72,7 +77,8 @@ static bool add_mask(struct graph *graph, struct match *match, struct value *mas
     }
     if (match->mask_count == MAX_MASKS)
         return false;
-    match->masks[match->mask_count++] = (struct mask){mask, shape, match->scale};
+    match->masks[match->mask_count++] =
+        (struct mask){.value = mask, .shape = shape, .gain = match->scale};
     return true;
 }
 
@@ -93,17 +99,44 @@ static bool match_scores(struct graph *graph, struct match *match, const struct 
                 add_mask(graph, &next, sum->inputs[!side], scores) &&
                 match_scores(graph, &next, sum->inputs[side], depth + 1);
     }
+    const struct node *fill = scores->producer;
+    for (int side = 1; !found && qrt_computes(fill, COMPUTE_SELECT) && side <= 2; side++) {
+        float hidden = 0;
+        next = *match;
+        found = qrt_is_scalar(graph, fill->inputs[3 - side], &hidden) && hidden <= HIDDEN &&
+                qrt_shapes_equal(&fill->inputs[side]->shape, &scores->shape) &&
+                add_mask(graph, &next, fill->inputs[0], scores) &&
+                match_scores(graph, &next, fill->inputs[side], depth + 1);
+        if (found)
+            next.masks[match->mask_count].choices[2 - side] = hidden;
+    }
     if (found)
         *match = next;
     return found;
 }
 
+/* PyTorch zeroes the rows that are hidden altogether, as where(x != x, 0, x). Returns x, or NULL.
+ */
+static const struct value *unguarded(const struct graph *graph, const struct value *weights) {
+    const struct node *select = weights->producer;
+    float zero = 1;
+    if (!qrt_computes(select, COMPUTE_SELECT) || !qrt_is_scalar(graph, select->inputs[1], &zero))
+        return NULL;
+    const struct node *test = select->inputs[0]->producer;
+    const struct value *x = select->inputs[2];
+    bool guards = zero == 0 && qrt_computes(test, COMPUTE_NOT_EQUAL) && test->inputs[0] == x &&
+                  test->inputs[1] == x && test->outputs[0]->use_count == 1;
+    return guards ? x : NULL;
+}
+
 /* The input of the softmax that made `weights` and serves nothing else, or NULL. */
-static const struct value *scores_behind(const struct value *weights) {
+static const struct value *scores_behind(const struct graph *graph, const struct value *weights) {
     while (weights->use_count == 1 && regrouped(weights))
         weights = regrouped(weights);
+    const struct value *inner = weights->use_count == 1 ? unguarded(graph, weights) : NULL;
+    weights = inner ? inner : weights;
     const struct node *softmax = qrt_made_by(weights, &qrt_op_softmax);
-    if (!softmax || weights->use_count != 1 ||
+    if (!softmax || weights->use_count != (inner ? 3 : 1) ||
         ((const struct axis_attributes *)softmax->attributes)->axis != weights->shape.rank - 1)
         return NULL;
     return softmax->inputs[0];
@@ -145,6 +178,10 @@ static struct value *sum_masks(struct graph *graph, const struct match *match, c
     struct value *sum = NULL;
     for (const struct mask *mask = match->masks; mask < match->masks + match->mask_count; mask++) {
         struct value *next = qrt_build_reshape(graph, name, mask->value, mask->shape);
+        if (mask->value->type == QRT_BOOL)
+            next = qrt_build_compute(graph, name, COMPUTE_SELECT,
+                                     INPUTS(next, qrt_build_scalar(graph, name, mask->choices[0]),
+                                            qrt_build_scalar(graph, name, mask->choices[1])));
         if (mask->gain != 1)
             next = qrt_build_binary(graph, name, BINARY_MULTIPLY, next,
                                     qrt_build_scalar(graph, name, (float)mask->gain));
@@ -154,7 +191,8 @@ static struct value *sum_masks(struct graph *graph, const struct match *match, c
 }
 
 static bool find_attention(struct graph *graph, struct node *node) {
-    const struct value *scores = node->op == &qrt_op_matmul ? scores_behind(node->inputs[0]) : NULL;
+    const struct value *scores =
+        node->op == &qrt_op_matmul ? scores_behind(graph, node->inputs[0]) : NULL;
     if (!scores)
         return false;
     struct match match = {.scale = 1};

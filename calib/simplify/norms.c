@@ -65,10 +65,18 @@ static bool match_variance(struct match *match, const struct value *variance) {
 }
 
 static bool match_root(struct match *match, const struct value *value) {
-    const struct node *root = qrt_made_by(value, &qrt_op_unary);
-    if (!root || ((const struct unary_params *)root->attributes)->function != UNARY_SQRT)
-        return false;
+    const struct node *root = value->producer;
+    float power = 0;
     match->root = value;
+    match->inverse = qrt_computes(root, COMPUTE_RECIPROCAL);
+    if (match->inverse)
+        root = root->inputs[0]->producer;
+    else if (qrt_computes(root, COMPUTE_POWER))
+        match->inverse = qrt_is_scalar(match->graph, root->inputs[1], &power) && power == -0.5F;
+    if (power != -0.5F &&
+        !(root && root->op == &qrt_op_unary &&
+          ((const struct unary_params *)root->attributes)->function == UNARY_SQRT))
+        return false;
     const struct node *sum = arithmetic(root->inputs[0], BINARY_ADD);
     for (int side = 0; sum && side < 2; side++)
         if (qrt_is_scalar(match->graph, sum->inputs[side], &match->norm.epsilon))

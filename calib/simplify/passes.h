@@ -11,6 +11,7 @@ bool qrt_drop_roundings(struct graph *graph);
 bool qrt_find_activations(struct graph *graph);
 bool qrt_find_norms(struct graph *graph);
 bool qrt_find_attention(struct graph *graph);
+bool qrt_shrink_masks(struct graph *graph);
 bool qrt_pick_tokens(struct graph *graph);
 bool qrt_sink_transposes(struct graph *graph);
 bool qrt_sink_reshapes(struct graph *graph);
@@ -24,6 +25,9 @@ bool qrt_rewrite_each(struct graph *graph, bool (*rule)(struct graph *graph, str
 
 /* `value`'s producer if that is an `op`, or else NULL. */
 struct node *qrt_made_by(const struct value *value, const struct op *op);
+
+/* Whether `node`, which may be NULL, is a compute or math op of this function. */
+bool qrt_computes(const struct node *node, enum compute_function function);
 
 /* Changes an input, and removes the nodes that only it needed. */
 void qrt_rewire(struct graph *graph, struct node *node, int index, struct value *value);

@@ -18,6 +18,7 @@ static const struct {
     {qrt_find_activations, PASS_FIND_ACTIVATIONS},
     {qrt_find_norms, PASS_FIND_NORMS},
     {qrt_find_attention, PASS_FIND_ATTENTION},
+    {qrt_shrink_masks, PASS_SHRINK_MASKS},
     {qrt_sink_transposes, PASS_SINK_TRANSPOSES},
     {qrt_fold_pads, PASS_FOLD_PADS},
     {qrt_fold_affines, PASS_FOLD_AFFINE},

@@ -39,6 +39,7 @@ struct translator {
 
 /* Each table ends with an empty row. */
 #define ONNX_OP_GROUPS(X)                                                                          \
+    X(attention)                                                                                   \
     X(constant)                                                                                    \
     X(control)                                                                                     \
     X(dense)                                                                                       \

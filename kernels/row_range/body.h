@@ -1,9 +1,10 @@
-/* The row quantizer, for whichever lanes were included before it. A row is read twice, the second
- * time from L1. */
+/* The row quantizer, for whichever lanes were included before it. A row waits in L1 for its range,
+ * whose chain of dependent operations runs beside the first pass over the next row. */
 #ifndef QRT_KERNELS_ROW_RANGE_BODY_H
 #define QRT_KERNELS_ROW_RANGE_BODY_H
 
-#include "kernels/lanes/lanes.h"
+#include "kernels/lanes/across.h"
+#include "kernels/lanes/functions.h"
 #include "kernels/row_range/row_range.h"
 
 #define BYTE_RANGE ((struct clamp){0, UINT8_MAX})
@@ -11,74 +12,84 @@
 struct row {
     const float *input, *multipliers;
     int64_t width;
+    const float *gelu; /* Its series, or NULL. */
 };
 
 ALWAYS_INLINE floats load_row(struct row row, int64_t x, int64_t count) {
-    return load_floats(row.input + x, count) * load_floats(row.multipliers + x, count);
+    floats t = load_floats(row.input + x, count);
+    if (row.gelu) {
+        floats a = smaller(magnitude(t), splat(ROW_GELU_REACH));
+        floats root = polynomial(a, row.gelu, ROW_GELU_TERMS);
+        root *= root;
+        root *= root;
+        t = fused(-a, root * root, larger(splat(0), t));
+    }
+    return t * load_floats(row.multipliers + x, count);
 }
 
-/* The lanes past a row's end load as 0, which every range holds. */
-ALWAYS_INLINE struct clamp find_extremes(struct row row) {
-    floats lows[BATCH_VECTORS] = {0}, highs[BATCH_VECTORS] = {0};
+/* Writes t to `kept`. The lanes past a row's end load as 0, which every range holds. */
+ALWAYS_INLINE struct clamp find_extremes(struct row row, float *kept) {
+    floats lows[2] = {0}, highs[2] = {0};
     int64_t x = 0;
     for (; x + BATCH <= row.width; x += BATCH) {
         UNROLL
         for (int v = 0; v < BATCH_VECTORS; v++) {
             floats t = load_row(row, x + v * LANES, LANES);
-            lows[v] = smaller(t, lows[v]);
-            highs[v] = larger(t, highs[v]);
+            store_floats(kept + x + v * LANES, t, LANES);
+            lows[v % 2] = smaller(t, lows[v % 2]);
+            highs[v % 2] = larger(t, highs[v % 2]);
         }
     }
-    floats low = lows[0], high = highs[0];
-    UNROLL
-    for (int v = 1; v < BATCH_VECTORS; v++) {
-        low = smaller(lows[v], low);
-        high = larger(highs[v], high);
-    }
+    floats low = smaller(lows[0], lows[1]), high = larger(highs[0], highs[1]);
     for (; x < row.width; x += LANES) {
         floats t = load_row(row, x, min_i64(row.width - x, LANES));
+        store_floats(kept + x, t, LANES);
         low = smaller(t, low);
         high = larger(t, high);
     }
-
-    float lanes[2][LANES];
-    store_floats(lanes[0], larger(low, splat(-ROW_RANGE_LIMIT)), LANES);
-    store_floats(lanes[1], smaller(high, splat(ROW_RANGE_LIMIT)), LANES);
-    struct clamp range = {0, 0};
-    for (int i = 0; i < LANES; i++) {
-        range.low = lanes[0][i] < range.low ? lanes[0][i] : range.low;
-        range.high = lanes[1][i] > range.high ? lanes[1][i] : range.high;
-    }
-    return range;
+    const floats limit = splat(ROW_RANGE_LIMIT);
+    return (struct clamp){-first_lane(largest_across(smaller(-low, limit))),
+                          first_lane(largest_across(smaller(high, limit)))};
 }
 
-ALWAYS_INLINE void store_row(struct row row, floats inverse, floats zero_point, uint8_t *output) {
+ALWAYS_INLINE void store_row(const float *kept, int64_t width, floats inverse, floats zero_point,
+                             uint8_t *output) {
     int64_t x = 0;
-    for (; x + BATCH <= row.width; x += BATCH) {
+    for (; x + BATCH <= width; x += BATCH) {
         floats batch[BATCH_VECTORS];
         UNROLL
         for (int v = 0; v < BATCH_VECTORS; v++)
-            batch[v] = fused(load_row(row, x + v * LANES, LANES), inverse, zero_point);
+            batch[v] = fused(load_floats(kept + x + v * LANES, LANES), inverse, zero_point);
         store_byte_batch(output + x, batch, BYTE_RANGE);
     }
-    for (; x < row.width; x += LANES) {
-        int64_t count = min_i64(row.width - x, LANES);
-        store_bytes(output + x, fused(load_row(row, x, count), inverse, zero_point), count,
-                    BYTE_RANGE);
-    }
+    for (; x < width; x += LANES)
+        store_bytes(output + x, fused(load_floats(kept + x, LANES), inverse, zero_point),
+                    min_i64(width - x, LANES), BYTE_RANGE);
 }
 
-static void quantize_rows(const struct row_range_block *block) {
-    for (int64_t y = 0; y < block->rows; y++) {
-        struct row row = {block->input + y * block->input_stride, block->multipliers, block->width};
-        struct clamp range = find_extremes(row);
-        float scale = clamp_float((range.high - range.low) / UINT8_MAX,
-                                  (struct clamp){1 / ROW_RANGE_LIMIT, INFINITY});
-        float inverse = 1 / scale;
-        uint8_t zero_point = round_to_u8(-range.low * inverse, BYTE_RANGE);
-        block->scales[y] = scale;
-        block->zero_points[y] = zero_point;
-        store_row(row, splat(inverse), splat(zero_point), block->output + y * block->output_stride);
+static void quantize_rows(const struct row_range_block *given) {
+    const struct row_range_block block = *given;
+    const int64_t pitch = round_up(block.width, CHANNEL_BLOCK);
+    float series[ROW_GELU_TERMS], inverses[2] = {0};
+    for (int i = 0; i < ROW_GELU_TERMS; i++)
+        series[i] = row_gelu_series[block.function == ROW_GELU_TANH][i];
+    for (int64_t y = 0; y <= block.rows; y++) {
+        if (y < block.rows) {
+            struct row row = {block.input + y * block.input_stride, block.multipliers, block.width,
+                              NULL};
+            struct row activated = {row.input, row.multipliers, row.width, series};
+            float *kept = block.scratch + y % 2 * pitch;
+            struct clamp range = block.function == ROW_PLAIN ? find_extremes(row, kept)
+                                                             : find_extremes(activated, kept);
+            block.scales[y] = clamp_float((range.high - range.low) / UINT8_MAX,
+                                          (struct clamp){1 / ROW_RANGE_LIMIT, INFINITY});
+            inverses[y % 2] = 1 / block.scales[y];
+            block.zero_points[y] = round_to_u8(-range.low * inverses[y % 2], BYTE_RANGE);
+        }
+        if (y > 0)
+            store_row(block.scratch + (y - 1) % 2 * pitch, block.width,
+                      splat(inverses[(y - 1) % 2]), splat((float)block.zero_points[y - 1]),
+                      block.output + (y - 1) * block.output_stride);
     }
 }
 

@@ -139,8 +139,12 @@ struct affine_params {
     struct clamp clamp; /* In the output's stored units. */
 };
 
-/* STEP_QUANTIZE_ROWS: as in kernels/row_range/row_range.h, with no parameters. Inputs: f32
+/* STEP_QUANTIZE_ROWS: as in kernels/row_range/row_range.h. Inputs: f32
  * [rows][width]; f32 [width], the multipliers. It reads exactly. */
+struct rows_params {
+    uint32_t function; /* enum row_function */
+};
+
 enum rows_output {
     ROWS_BYTES,       /* u8 [rows][width] */
     ROWS_SCALES,      /* f32 [rows] */

@@ -2,6 +2,8 @@
 #include "kernels/row_range/row_range.h"
 #include "runtime/steps/step.h"
 
+#include <inttypes.h>
+
 enum { ELEMENTS_PER_CYCLE = 3 };
 
 static bool expect_rows(const struct tensor *tensor, const char *role, qrt_type type,
@@ -13,6 +15,9 @@ static bool expect_rows(const struct tensor *tensor, const char *role, qrt_type 
 
 static bool bind(struct step *step, qrt_error *error) {
     const struct tensor *input = step->inputs[0], *const *outputs = step->outputs;
+    uint32_t function = ((const struct rows_params *)step->params)->function;
+    if (function >= ROW_FUNCTION_COUNT)
+        return qrt_fail(error, "there is no row function %" PRIu32, function);
     if (!expect_rows(input, "input", QRT_F32, error) ||
         !expect_rows(outputs[ROWS_BYTES], "output", QRT_U8, error) ||
         !qrt_expect_same_shape(input, "input", outputs[ROWS_BYTES], error))
@@ -22,13 +27,13 @@ static bool bind(struct step *step, qrt_error *error) {
         !qrt_expect_vector(outputs[ROWS_SCALES], "scales", QRT_F32, rows, error) ||
         !qrt_expect_vector(outputs[ROWS_ZERO_POINTS], "zero points", QRT_I32, rows, error))
         return false;
+    step->scratch_bytes = 2 * round_up(input->shape[1], CHANNEL_BLOCK) * (int64_t)sizeof(float);
     step->task_count =
         qrt_step_task_count(step, rows, qrt_tensor_elements(input) / ELEMENTS_PER_CYCLE);
     return true;
 }
 
 static void run(const struct step *step, int64_t task, void *scratch) {
-    (void)scratch;
     const struct tensor *input = step->inputs[0], *output = step->outputs[ROWS_BYTES];
     struct range rows = range_part(input->shape[0], step->task_count, task);
     step->machine->kernels.row_range->quantize(&(struct row_range_block){
@@ -41,11 +46,14 @@ static void run(const struct step *step, int64_t task, void *scratch) {
         .width = input->shape[1],
         .input_stride = input->strides[0],
         .output_stride = output->strides[0],
+        .function = ((const struct rows_params *)step->params)->function,
+        .scratch = scratch,
     });
 }
 
 const struct step_kind qrt_step_quantize_rows = {
     .name = "quantize_rows",
+    .params_bytes = sizeof(struct rows_params),
     .required_inputs = 2,
     .max_inputs = 2,
     .output_count = ROWS_OUTPUT_COUNT,

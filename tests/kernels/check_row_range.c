@@ -6,6 +6,7 @@
 static void draw_row(struct random *random, float *row, int64_t width) {
     static const float odd[] = {NAN, INFINITY, -INFINITY, 3e38F, -0.0F, 1e-30F};
     float size = random_one_in(random, 8) ? 0 : exp2f(random_float(random, -70, 20));
+    size = random_one_in(random, 3) ? 6 : size;
     float low = random_one_in(random, 4) ? 0 : -size, high = random_one_in(random, 4) ? 0 : size;
     for (int64_t x = 0; x < width; x++)
         row[x] = low + random_float(random, 0, 1) * (high - low);
@@ -14,13 +15,35 @@ static void draw_row(struct random *random, float *row, int64_t width) {
             odd[random_between(random, 0, COUNT_OF(odd) - 1)];
 }
 
+static float activate(enum row_function function, float x) {
+    if (function == ROW_PLAIN)
+        return x;
+    float a = fminf(fabsf(x), ROW_GELU_REACH), p = 0;
+    for (int i = 0; i < ROW_GELU_TERMS; i++)
+        p = fmaf(p, a, row_gelu_series[function == ROW_GELU_TANH][i]);
+    p *= p;
+    p *= p;
+    return fmaf(-a, p * p, x < 0 ? 0 : x);
+}
+
+static bool series_are_gelus(struct trial *trial) {
+    for (int i = -800; i <= 800; i++) {
+        double x = i / 100.0, inner = sqrt(2 / M_PI) * (x + 0.044715 * x * x * x);
+        if (fabs(activate(ROW_GELU, (float)x) - x * erfc(-x * M_SQRT1_2) / 2) > 1e-4 ||
+            fabs(activate(ROW_GELU_TANH, (float)x) - x * (1 + tanh(inner)) / 2) > 1e-4)
+            return qrt_fail(&trial->error, "a series is no GELU at %g", x);
+    }
+    return true;
+}
+
 static void expect_row(const struct step *step, struct tensor *const *expected, int64_t y) {
     int64_t width = step->inputs[0]->shape[1];
     const float *row = element_at(step->inputs[0], y * width), *multipliers = step->inputs[1]->data;
+    enum row_function function = ((const struct rows_params *)step->params)->function;
     float low = 0, high = 0;
     for (int64_t x = 0; x < width; x++) {
-        low = fmaxf(fminf(low, row[x] * multipliers[x]), -ROW_RANGE_LIMIT);
-        high = fminf(fmaxf(high, row[x] * multipliers[x]), ROW_RANGE_LIMIT);
+        low = fmaxf(fminf(low, activate(function, row[x]) * multipliers[x]), -ROW_RANGE_LIMIT);
+        high = fminf(fmaxf(high, activate(function, row[x]) * multipliers[x]), ROW_RANGE_LIMIT);
     }
     float scale = fmaxf((high - low) / 255, 1 / ROW_RANGE_LIMIT);
     float zero_point = fminf(nearbyintf(-low * (1 / scale)), 255);
@@ -28,7 +51,7 @@ static void expect_row(const struct step *step, struct tensor *const *expected, 
     ((int32_t *)expected[ROWS_ZERO_POINTS]->data)[y] = (int32_t)zero_point;
     uint8_t *bytes = element_at(expected[ROWS_BYTES], y * width);
     for (int64_t x = 0; x < width; x++) {
-        float t = fmaf(row[x] * multipliers[x], 1 / scale, zero_point);
+        float t = fmaf(activate(function, row[x]) * multipliers[x], 1 / scale, zero_point);
         bytes[x] = (uint8_t)nearbyintf(fminf(fmaxf(t, 0), 255));
     }
 }
@@ -43,7 +66,9 @@ bool check_quantize_rows(struct trial *trial) {
         draw_row(random, element_at(input, y * width), width);
     for (int64_t x = 0; x < width; x++)
         ((float *)multipliers->data)[x] = random_float(random, 0.1F, 4);
-    struct step step = {.inputs = {input, multipliers},
+    struct rows_params params = {(uint32_t)trial->index % ROW_FUNCTION_COUNT};
+    struct step step = {.params = &params,
+                        .inputs = {input, multipliers},
                         .outputs = {trial_tensor(trial, QRT_U8, STRIDED, SHAPE(rows, width)),
                                     trial_tensor(trial, QRT_F32, DENSE, SHAPE(rows)),
                                     trial_tensor(trial, QRT_I32, DENSE, SHAPE(rows))}};
@@ -58,7 +83,8 @@ bool check_quantize_rows(struct trial *trial) {
         same = trial_compare(trial, expected[i], step.outputs[i]);
 
     step.outputs[ROWS_SCALES] = trial_tensor(trial, QRT_F32, DENSE, SHAPE(rows + 1));
-    return same && trial_refuses(trial, STEP_QUANTIZE_ROWS, &step, "scales");
+    return same && (trial->index > 0 || series_are_gelus(trial)) &&
+           trial_refuses(trial, STEP_QUANTIZE_ROWS, &step, "scales");
 }
 
 bool check_conv_row_grids(struct trial *trial) {
