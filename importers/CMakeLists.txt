@@ -10,6 +10,7 @@ qrt_expose_layer(qrt_importers importers)
 target_link_libraries(qrt_importers PUBLIC qrt_calib)
 include(${PROJECT_SOURCE_DIR}/cmake/Protobuf.cmake)
 add_subdirectory(onnx)
+add_subdirectory(openvino)
 add_subdirectory(data)
 
 # For qbench and the tests, which may use every layer.

@@ -1,6 +1,7 @@
 #include "importers/model.h"
 
 #include "importers/onnx/onnx.h"
+#include "importers/openvino/openvino.h"
 #include "importers/tflite/tflite.h"
 #include "runtime/format.h"
 
@@ -17,6 +18,7 @@ static const struct format {
     const char *member; /* The file that a folder in this format stands for, or NULL. */
 } formats[] = {
     {qrt_is_tflite, qrt_import_tflite, NULL},
+    {qrt_is_openvino, qrt_import_openvino, NULL},
     {qrt_is_onnx, qrt_import_onnx, NULL},
 };
 
