@@ -178,6 +178,10 @@ static bool add_input(const struct signature *signature, const struct declared_i
     return true;
 }
 
+static bool holds_tokens(const struct declared_input *input) {
+    return input->rank == 2 && (input->type == QRT_I64 || input->type == QRT_I32);
+}
+
 bool qrt_add_inputs(struct graph *graph, struct declared_input *inputs, size_t count,
                     const struct import_request *request) {
     struct signature signature = {
@@ -188,9 +192,12 @@ bool qrt_add_inputs(struct graph *graph, struct declared_input *inputs, size_t c
         .renames = qrt_name_map_create(graph->region),
         .bounds = qrt_name_map_create(graph->region),
     };
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         if (inputs[i].rank > 0 && is_open(inputs[i].dims[0]))
             inputs[i].dims[0].symbol = "batch";
+        if (holds_tokens(&inputs[i]) && is_open(inputs[i].dims[1]))
+            inputs[i].dims[1].symbol = "tokens";
+    }
     for (size_t i = 0; i < request->shape_count; i++)
         if (!apply_shape(&signature, &request->shapes[i]))
             return false;
@@ -199,8 +206,7 @@ bool qrt_add_inputs(struct graph *graph, struct declared_input *inputs, size_t c
             share_renames(&signature, &inputs[i]);
         if (inputs[i].rank > 0 && inputs[i].dims[0].symbol)
             set_bound(&signature, (struct symbol){inputs[i].dims[0].symbol, 1, DEFAULT_MAX_BATCH});
-        bool ids = inputs[i].rank == 2 && (inputs[i].type == QRT_I64 || inputs[i].type == QRT_I32);
-        if (ids && inputs[i].dims[1].symbol)
+        if (holds_tokens(&inputs[i]) && inputs[i].dims[1].symbol)
             set_bound(&signature, (struct symbol){inputs[i].dims[1].symbol, 1, DEFAULT_MAX_TOKENS});
     }
     for (size_t i = 0; i < request->bound_count; i++)
