@@ -1,5 +1,6 @@
 #include "importers/model.h"
 
+#include "importers/keras/keras.h"
 #include "importers/onnx/onnx.h"
 #include "importers/openvino/openvino.h"
 #include "importers/tflite/tflite.h"
@@ -19,6 +20,7 @@ static const struct format {
 } formats[] = {
     {qrt_is_tflite, qrt_import_tflite, NULL},
     {qrt_is_openvino, qrt_import_openvino, NULL},
+    {qrt_is_keras, qrt_import_keras, "config.json"},
     {qrt_is_onnx, qrt_import_onnx, NULL},
 };
 
