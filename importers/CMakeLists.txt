@@ -12,6 +12,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/Protobuf.cmake)
 add_subdirectory(keras)
 add_subdirectory(onnx)
 add_subdirectory(openvino)
+add_subdirectory(tensorflow)
 add_subdirectory(data)
 
 # For qbench and the tests, which may use every layer.

@@ -3,6 +3,7 @@
 #include "importers/keras/keras.h"
 #include "importers/onnx/onnx.h"
 #include "importers/openvino/openvino.h"
+#include "importers/tensorflow/tensorflow.h"
 #include "importers/tflite/tflite.h"
 #include "runtime/format.h"
 
@@ -18,6 +19,7 @@ static const struct format {
                             struct bytes file, qrt_error *error);
     const char *member; /* The file that a folder in this format stands for, or NULL. */
 } formats[] = {
+    {qrt_is_tensorflow, qrt_import_tensorflow, "saved_model.pb"},
     {qrt_is_tflite, qrt_import_tflite, NULL},
     {qrt_is_openvino, qrt_import_openvino, NULL},
     {qrt_is_keras, qrt_import_keras, "config.json"},
@@ -86,9 +88,15 @@ struct graph *qrt_import_model(struct region *region, const struct import_reques
     found->path = find_file(region, request->path, error);
     if (!found->path || !qrt_file_map(region, found->path, &file, error))
         return NULL;
-    for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++)
-        if (format->recognises(file))
+    for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++) {
+        if (!format->recognises(file))
+            continue;
+        if (!request->signature || format->import == qrt_import_tensorflow)
             return format->import(region, found, file, error);
+        qrt_error_set(error, QRT_FAILED, "'%s' is no SavedModel; leave out --signature",
+                      found->path);
+        return NULL;
+    }
     qrt_error_set(error, QRT_FAILED, "'%s' is %s", found->path, describe_stranger(file));
     return NULL;
 }

@@ -2,7 +2,7 @@
 
 enum { MAX_DEPTH = 100 }; /* The limit of Google's own parsers. protobuf-c recurses without one. */
 
-static enum protobuf_fault read_varint(struct bytes *rest, uint64_t *value) {
+enum protobuf_fault qrt_protobuf_varint(struct bytes *rest, uint64_t *value) {
     *value = 0;
     for (int shift = 0; shift < 64; shift += 7) {
         if (rest->size == 0)
@@ -18,7 +18,7 @@ static enum protobuf_fault read_varint(struct bytes *rest, uint64_t *value) {
 
 /* Reads up to the field's payload, which then is the first `*size` bytes of the rest. */
 static enum protobuf_fault read_header(struct bytes *rest, uint64_t *key, uint64_t *size) {
-    enum protobuf_fault fault = read_varint(rest, key);
+    enum protobuf_fault fault = qrt_protobuf_varint(rest, key);
     if (fault)
         return fault;
     if (*key >> 3 == 0 || *key > UINT32_MAX)
@@ -27,7 +27,7 @@ static enum protobuf_fault read_header(struct bytes *rest, uint64_t *key, uint64
     switch (*key & 7) {
     case PROTOBUF_C_WIRE_TYPE_VARINT:
         *size = 0;
-        return read_varint(rest, &ignored);
+        return qrt_protobuf_varint(rest, &ignored);
     case PROTOBUF_C_WIRE_TYPE_64BIT:
         *size = 8;
         return PROTOBUF_SOUND;
@@ -35,7 +35,7 @@ static enum protobuf_fault read_header(struct bytes *rest, uint64_t *key, uint64
         *size = 4;
         return PROTOBUF_SOUND;
     case PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED:
-        return read_varint(rest, size);
+        return qrt_protobuf_varint(rest, size);
     default:
         return PROTOBUF_MALFORMED;
     }

@@ -8,6 +8,9 @@
 
 enum protobuf_fault { PROTOBUF_SOUND, PROTOBUF_TRUNCATED, PROTOBUF_MALFORMED, PROTOBUF_TOO_DEEP };
 
+/* Takes a varint off the front of `rest`. */
+enum protobuf_fault qrt_protobuf_varint(struct bytes *rest, uint64_t *value);
+
 /* The message lives in `region` and does not refer to `bytes`. NULL, with `fault` set, on failure.
  */
 void *qrt_protobuf_unpack(struct region *region, const ProtobufCMessageDescriptor *type,

@@ -104,6 +104,16 @@ static void report_gaps(struct region *region, const struct gaps *gaps, qrt_erro
                   list);
 }
 
+bool qrt_check_supported(struct region *region, const struct source_node *nodes, size_t count,
+                         qrt_error *error) {
+    struct gaps gaps = {.by_op = qrt_name_map_create(region)};
+    for (size_t i = 0; i < count; i++)
+        find_gaps(region, &nodes[i], &gaps);
+    if (gaps.count > 0)
+        report_gaps(region, &gaps, error);
+    return gaps.count == 0;
+}
+
 /* Ordering. Even where a format asks for sorted nodes, edited models often are not. */
 
 static bool schedule_task(struct planner *planner, struct task *root, qrt_error *error) {

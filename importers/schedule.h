@@ -40,7 +40,11 @@ struct schedule {
     const char *branch_gaps;
 };
 
-/* Fails with a list of all the unsupported ops among the nodes that are needed. */
+/* Fails with a list of all the unsupported ops among these nodes. */
+bool qrt_check_supported(struct region *region, const struct source_node *nodes, size_t count,
+                         qrt_error *error);
+
+/* Fails likewise for the nodes that are needed. */
 bool qrt_schedule(struct region *region, const struct source_graph *graph,
                   const struct import_request *request, struct schedule *schedule,
                   qrt_error *error);

@@ -4,7 +4,7 @@
 
 #define REFUSE(graph, ...) (qrt_error_set((graph)->error, QRT_FAILED, __VA_ARGS__), NULL)
 
-enum { MAX_BLOCK = 1 << 16 };
+enum { MAX_BLOCK = 1 << 16, MAX_SIDE = 1 << 16 };
 
 /* Beyond any size, in either direction. */
 static dim_id far_end(struct graph *graph, int64_t sign) {
@@ -51,6 +51,7 @@ struct value *qrt_build_tf_strided_slice(struct graph *graph, const char *name,
         return REFUSE(graph, "it slices more axes than %s has", qrt_shape_name(graph, shape));
 
     struct slice_range ranges[QRT_MAX_RANK] = {{0}};
+    struct value *x = slice->x;
     int64_t dropped[QRT_MAX_RANK], added[2 * QRT_MAX_RANK], dropped_count = 0, added_count = 0;
     for (int64_t i = 0, axis = 0; i < entries; i++) {
         if (has_bit(slice->ellipsis_mask, i)) {
@@ -61,8 +62,8 @@ struct value *qrt_build_tf_strided_slice(struct graph *graph, const char *name,
             added_count++;
         } else if (has_bit(slice->shrink_mask, i)) {
             dim_id start = has_bit(slice->begin_mask, i) ? DIM_ZERO : begin.items[i];
-            start = qrt_from_start(graph->dims, start, shape->dims[axis]);
-            ranges[axis] = (struct slice_range){start, qrt_dim_add(graph->dims, start, DIM_ONE), 1};
+            struct span one = {qrt_from_start(graph->dims, start, shape->dims[axis]), DIM_ONE};
+            x = qrt_build_spans(graph, name, x, (int)axis, &one, 1);
             dropped[dropped_count++] = axis++;
         } else if (strides.items[i] == 0) {
             return REFUSE(graph, "one of its strides is 0");
@@ -72,7 +73,7 @@ struct value *qrt_build_tf_strided_slice(struct graph *graph, const char *name,
                              (struct slice_range){begin.items[i], end.items[i], strides.items[i]});
         }
     }
-    struct value *y = qrt_build_strided_slice(graph, name, slice->x, ranges);
+    struct value *y = qrt_build_strided_slice(graph, name, x, ranges);
     if (dropped_count > 0)
         y = qrt_build_squeeze(graph, name, y, (struct integers){dropped_count, dropped});
     return added_count ? qrt_build_unsqueeze(graph, name, y, (struct integers){added_count, added})
@@ -236,10 +237,31 @@ struct value *qrt_build_tf_batch_to_space(struct graph *graph, const char *name,
 
 /* Images. */
 
+/* TensorFlow multiplies by input / output where the graph's op divides by the inverse. Where their
+ * roundings pick different nearest pixels, this returns TensorFlow's along an axis; else NULL. */
+static struct value *other_pixels(struct graph *graph, const char *name, struct resize_params mode,
+                                  int64_t input, int64_t output) {
+    if (input < 1 || output < 1 || output > MAX_SIDE)
+        return NULL;
+    bool corners = mode.coordinates == RESIZE_ALIGN_CORNERS, differ = false;
+    int shared = corners && output > 1;
+    float scale = (float)(input - shared) / (float)(output - shared);
+    float offset = mode.coordinates == RESIZE_TF_HALF_PIXEL_FOR_NEAREST ? 0.5F : 0;
+    struct array pixels = qrt_array_create(graph->region, QRT_I64, (qrt_shape){1, {output}});
+    for (int64_t i = 0; i < output; i++) {
+        float place = ((float)i + offset) * scale;
+        int64_t pixel = min_i64((int64_t)(corners ? roundf(place) : floorf(place)), input - 1);
+        float source = resize_source(mode.coordinates, i, input, output, 0);
+        differ |= pixel != resize_nearest(mode.rounding, source, input);
+        ((int64_t *)pixels.data)[i] = pixel;
+    }
+    return differ ? qrt_graph_constant(graph, name, pixels) : NULL;
+}
+
 struct value *qrt_build_tf_resize(struct graph *graph, const char *name, struct value *image,
                                   struct value *size, struct tf_resize resize) {
     struct dim_list sizes;
-    if (!image || !read_dims(graph, size, "size", 2, &sizes))
+    if (!check_image(graph, image) || !read_dims(graph, size, "size", 2, &sizes))
         return NULL;
     if (resize.align_corners && resize.half_pixel_centers)
         return REFUSE(graph, "it asks for both align_corners and half_pixel_centers");
@@ -253,6 +275,12 @@ struct value *qrt_build_tf_resize(struct graph *graph, const char *name, struct 
                  .rounding = resize.align_corners ? RESIZE_HALF_UP : RESIZE_FLOOR},
         .size = {sizes.items[0], sizes.items[1]},
     };
+    for (int axis = 0; image && nearest && axis < 2; axis++) {
+        struct value *pixels =
+            other_pixels(graph, name, attributes.mode, qrt_value_dim(graph, image, 1 + axis),
+                         qrt_dim_value(graph->dims, sizes.items[axis]));
+        image = pixels ? qrt_build_gather(graph, name, image, pixels, 1 + axis) : image;
+    }
     return qrt_build(graph, &qrt_op_resize, name, &attributes, INPUTS(image));
 }
 

@@ -70,6 +70,7 @@ bool qrt_job_open_data(const struct job *job, struct signature *signature,
 /* Takes up the options by which the plan's model was imported. */
 static bool recall_import(struct job *job, const qrt_plan *plan, qrt_error *error) {
     json_t *stored = qrt_json_keep(job->region, json_loads(plan->options, 0, NULL));
+    job->request.model.signature = json_string_value(json_object_get(stored, "signature"));
     const struct option_row *row = NULL;
     for (size_t i = 0; (row = qrt_option_row(i)); i++) {
         json_t *values = json_object_get(stored, row->about.name);

@@ -160,8 +160,11 @@ static bool check_fixture(const struct test *test, const char *path) {
     struct bytes bytes;
     assert_ok(test, qrt_file_map(test->region, path, &bytes, test->error) &&
                         qrt_npz_open(test->region, bytes, &fixture.npz, test->error));
+    const char *model = read_text(&fixture, "model");
     const struct graph *graph =
-        import_fixture(&fixture, qrt_path_beside(test->region, path, read_text(&fixture, "model")));
+        import_fixture(&fixture, strchr(model, '/') ? qrt_format(test->region, "%s/%s",
+                                                                 getenv("QRT_CORPUS"), model)
+                                                    : qrt_path_beside(test->region, path, model));
     const char *refusal = read_text(&fixture, "refusal");
     if (*refusal)
         return graph ? qrt_fail(test->error, "it was not refused")

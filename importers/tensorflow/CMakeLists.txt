@@ -1,0 +1,1 @@
+qrt_add_messages(qrt_importers tensorflow)
