@@ -33,14 +33,14 @@ ALWAYS_INLINE vector add_products(vector sums, vector inputs, vector weights) {
 static bool fetches_inputs(const struct register_tile *tile) {
     const struct gemm_patch *patch = &tile->patch;
     return patch->column == patch->block->first_column && patch->block->rows >= FAR_ROWS &&
-           patch->gemm->shape.taps == 1 && tile->tap_bytes > CACHE_LINE;
+           patch->gemm->shape.taps == 1 && tile->taps.bytes > CACHE_LINE;
 }
 
 /* Those of the next tile. */
 ALWAYS_INLINE void prefetch_inputs(struct tile_size size, const struct register_tile *tile) {
     const uint8_t *const *next =
         tile->patch.addresses.inputs + tile->patch.index + tile->patch.rows;
-    for (int64_t k = 0; k < tile->tap_bytes; k += CACHE_LINE) {
+    for (int64_t k = 0; k < tile->taps.bytes; k += CACHE_LINE) {
         UNROLL
         for (int row = 0; row < min_i64(size.rows, GEMM_SPARE_ROWS); row++)
             gemm_prefetch_weights((uintptr_t)next[row] + (uintptr_t)k);
@@ -59,7 +59,8 @@ ALWAYS_INLINE void run_tiles(struct tile_size size, struct register_tile *tile) 
     }
 }
 
-#define TILES(X) X(6, 4) X(5, 4) X(4, 4) X(1, 4) X(7, 3) X(1, 3) X(10, 2) X(1, 2) X(8, 1) X(1, 1)
+#define TILES(X)                                                                                   \
+    X(6, 4) X(5, 4) X(4, 4) X(1, 4) X(7, 3) X(6, 3) X(1, 3) X(10, 2) X(1, 2) X(8, 1) X(1, 1)
 #define X(rows, panels)                                                                            \
     static void tile_##rows##x##panels(struct register_tile *tile) {                               \
         run_tiles((struct tile_size){rows, panels}, tile);                                         \
@@ -69,7 +70,8 @@ TILES(X)
 
 static void run(const struct gemm *gemm, const struct gemm_block *block, void *scratch) {
     static const struct tile_variant variants[] = {TILES(TILE_VARIANT)};
-    static const struct tile_set set = {.variants = variants, .count = COUNT_OF(variants)};
+    static const struct tile_set set = {
+        .variants = variants, .count = COUNT_OF(variants), .group_rows = qrt_gemm_group_rows_avx2};
     qrt_gemm_run_tiles(&set, gemm, block, scratch);
 }
 

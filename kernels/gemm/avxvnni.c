@@ -92,7 +92,8 @@ TILES(TILE_FUNCTION)
 
 static void run(const struct gemm *gemm, const struct gemm_block *block, void *scratch) {
     static const struct tile_variant variants[] = {TILES(TILE_VARIANT)};
-    static const struct tile_set set = {.variants = variants, .count = COUNT_OF(variants)};
+    static const struct tile_set set = {
+        .variants = variants, .count = COUNT_OF(variants), .group_rows = qrt_gemm_group_rows_avx2};
     qrt_gemm_run_tiles(&set, gemm, block, scratch);
 }
 

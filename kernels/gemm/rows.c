@@ -33,7 +33,7 @@ struct gemm_rows qrt_gemm_locate_rows(const struct gemm *gemm, const struct gemm
 
 struct gemm qrt_gemm_merge_taps(const struct gemm *gemm) {
     struct gemm merged = *gemm;
-    if (gemm->tap_pixel == gemm->shape.depth && gemm->shape.depth % 4 == 0) {
+    if (gemm_taps_adjoin(gemm)) {
         merged.shape.taps /= gemm->window_width;
         merged.shape.depth *= gemm->window_width;
         merged.window_width = 1;

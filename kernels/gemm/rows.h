@@ -18,7 +18,12 @@ int64_t qrt_gemm_address_bytes(const struct gemm *gemm, int64_t rows);
 struct gemm_rows qrt_gemm_locate_rows(const struct gemm *gemm, const struct gemm_block *block,
                                       void *scratch);
 
-/* The same gemm with fewer, deeper taps, where those of a line lie end to end in the input. */
+/* Whether the taps of a line lie end to end, in the input and in the weights. */
+static inline bool gemm_taps_adjoin(const struct gemm *gemm) {
+    return gemm->tap_pixel == gemm->shape.depth && gemm->shape.depth % 4 == 0;
+}
+
+/* The same gemm with fewer, deeper taps, where they adjoin. */
 struct gemm qrt_gemm_merge_taps(const struct gemm *gemm);
 
 /* Steps through the taps' offsets with no division. */

@@ -17,23 +17,50 @@ static const struct tile_variant *shortest(const struct tile_set *set,
     return next - 1;
 }
 
-static void run_strip(const struct tile_set *set, const struct tile_variant *tallest,
-                      struct register_tile *tile) {
-    int64_t rows = tile->patch.block->rows, panels = tallest->size.panels;
-    int64_t count = divide_up(rows, tallest->size.rows);
-    int64_t height = rows / count, taller_count = rows % count;
+static struct tap_walk walk_of(const struct gemm *gemm, struct window_trim trim) {
+    int64_t depth = gemm->shape.depth, quads = divide_up(depth, 4), full = gemm->window_width;
+    int64_t width = full - trim.left - trim.right, tap_weights = quads * GEMM_QUAD_BYTES;
+    int64_t line_taps = gemm_taps_adjoin(gemm) ? 1 : width;
+    return (struct tap_walk){
+        .first_input = trim.top * gemm->tap_line + trim.left * gemm->tap_pixel,
+        .first_weight = (trim.top * full + trim.left) * tap_weights,
+        .end_weight = (gemm->shape.taps - trim.bottom * full - trim.right) * tap_weights,
+        .bytes = 4 * quads * (width - line_taps + 1),
+        .line_taps = line_taps,
+        .next_line = gemm->tap_line - (line_taps - 1) * gemm->tap_pixel,
+        .skipped_weights = (full - width) * tap_weights,
+        .quads = (gemm->shape.taps / full - trim.top - trim.bottom) * width * quads,
+    };
+}
 
-    /* A wide tile prefetches in two places, each for half of the next strip. */
-    int64_t streams = panels > 2 ? 2 : 1;
-    tile->ahead = (uintptr_t)(tile->weights + panels * tile->panel_bytes);
-    tile->ahead_step =
-        (uintptr_t)min_i64(divide_up(panels * GEMM_QUAD_BYTES, count * streams), CACHE_LINE);
-    tile->ahead_tile_step = tile->ahead_step * ((uintptr_t)tile->panel_bytes / GEMM_QUAD_BYTES);
-    uintptr_t constants = (uintptr_t)(gemm_patch_constants(&tile->patch) + panels);
-    for (size_t i = 0; i < panels * sizeof(struct channel_block); i += CACHE_LINE)
+struct row_groups {
+    int count;
+    struct row_group rows[GEMM_MAX_ROW_GROUPS];
+    struct tap_walk walks[GEMM_MAX_ROW_GROUPS];
+};
+
+/* Fetches the next strip's constants, and sets the pace at which the tiles fetch its weights. A
+ * wide tile does so in two places, each for half of them. */
+static void look_ahead(struct tile_size size, const struct row_groups *groups,
+                       struct register_tile *tile) {
+    uintptr_t constants = (uintptr_t)(gemm_patch_constants(&tile->patch) + size.panels);
+    for (size_t i = 0; i < size.panels * sizeof(struct channel_block); i += CACHE_LINE)
         gemm_prefetch_weights(constants + i);
 
-    tile->patch.index = 0;
+    int64_t quads = 0, bytes = size.panels * tile->panel_bytes;
+    for (int i = 0; i < groups->count; i++)
+        quads += divide_up(groups->rows[i].rows, size.rows) * groups->walks[i].quads;
+    tile->ahead = (uintptr_t)(tile->weights + bytes);
+    tile->ahead_step = (uintptr_t)min_i64(
+        divide_up(size.panels > 2 ? bytes / 2 : bytes, max_i64(quads, 1)), CACHE_LINE);
+}
+
+static void run_group(const struct tile_set *set, const struct tile_variant *tallest,
+                      struct row_group group, struct register_tile *tile) {
+    int64_t count = divide_up(group.rows, tallest->size.rows);
+    int64_t height = group.rows / count, taller_count = group.rows % count;
+    tile->ahead_tile_step = tile->ahead_step * (uintptr_t)tile->taps.quads;
+    tile->patch.index = group.index;
     for (int taller = taller_count > 0; taller >= 0; taller--) {
         tile->count = taller ? taller_count : count - taller_count;
         tile->patch.rows = height + taller;
@@ -55,9 +82,14 @@ void qrt_gemm_run_tiles(const struct tile_set *set, const struct gemm *gemm,
         .patch.block = block,
         .patch.addresses = qrt_gemm_locate_rows(gemm, block, scratch),
         .panel_bytes = gemm_panel_bytes(gemm->shape),
-        .tap_bytes = round_up(merged.shape.depth, 4),
-        .next_line = merged.tap_line - (merged.window_width - 1) * merged.tap_pixel,
     };
+    struct row_groups groups;
+    groups.rows[0] = (struct row_group){.rows = block->rows};
+    groups.count =
+        set->group_rows ? set->group_rows(gemm, block, tile.patch.addresses, groups.rows) : 1;
+    for (int i = 0; i < groups.count; i++)
+        groups.walks[i] = walk_of(gemm, groups.rows[i].trim);
+
     int64_t end = block->first_column + block->columns;
     for (int64_t column = block->first_column; column < end; column += tile.patch.columns) {
         const struct tile_variant *tallest =
@@ -67,6 +99,11 @@ void qrt_gemm_run_tiles(const struct tile_set *set, const struct gemm *gemm,
         tile.weights = gemm_panel(gemm, column);
         if (set->begin_strip)
             set->begin_strip(&tile);
-        run_strip(set, tallest, &tile);
+        look_ahead(tallest->size, &groups, &tile);
+        for (int i = 0; i < groups.count; i++) {
+            tile.taps = groups.walks[i];
+            if (groups.rows[i].rows > 0)
+                run_group(set, tallest, groups.rows[i], &tile);
+        }
     }
 }

@@ -6,15 +6,23 @@
 #ifndef QRT_KERNELS_GEMM_TILES_H
 #define QRT_KERNELS_GEMM_TILES_H
 
-#include "kernels/gemm/rows.h"
+#include "kernels/gemm/trim.h"
+
+/* The way through a trimmed window. Those of a line are one tap, where they lie end to end. */
+struct tap_walk {
+    int64_t first_input;                /* From a row's address. */
+    int64_t first_weight, end_weight;   /* From a panel's start. */
+    int64_t bytes, line_taps;           /* Of a tap, in whole quads, and of a line. */
+    int64_t next_line, skipped_weights; /* From the last tap of a line to the first of the next. */
+    int64_t quads;
+};
 
 struct register_tile {
     struct gemm_patch patch;
     int64_t count;         /* Of tiles like this one, one below another. */
     const int8_t *weights; /* Of the first panel. */
     int64_t panel_bytes;
-    int64_t tap_bytes; /* Of a row, in whole quads. */
-    int64_t next_line; /* From the last tap of a line of the window to the first of the next. */
+    struct tap_walk taps;
     uintptr_t ahead, ahead_step; /* Where to prefetch, and how far to move with each quad. */
     uintptr_t ahead_tile_step;
     int32_t initial[CHANNEL_BLOCK]; /* For `begin_strip` to fill, where a path corrects them. */
@@ -35,6 +43,10 @@ struct tile_set {
     const struct tile_variant *variants;
     size_t count;
     void (*begin_strip)(struct register_tile *tile); /* Optional. */
+
+    /* Optional, for tiles that follow `taps`. */
+    int (*group_rows)(const struct gemm *gemm, const struct gemm_block *block,
+                      struct gemm_rows addresses, struct row_group *groups);
 };
 
 /* `scratch` holds qrt_gemm_address_bytes. */

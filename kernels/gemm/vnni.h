@@ -53,12 +53,13 @@ ALWAYS_INLINE void add_quad(struct tile_size size, const struct register_tile *t
 ALWAYS_INLINE bool move_to_next_tap(struct tile_size size, const struct register_tile *tile,
                                     struct position *at) {
     compiler_barrier(); /* What follows is read when it is needed, and takes no registers. */
-    if (at->weights == tile->weights + tile->panel_bytes)
+    if (at->weights == tile->weights + tile->taps.end_weight)
         return false;
     int64_t step = tile->patch.gemm->tap_pixel;
     if (--at->taps_in_line == 0) {
-        at->taps_in_line = tile->patch.gemm->window_width;
-        step = tile->next_line;
+        at->taps_in_line = tile->taps.line_taps;
+        at->weights += tile->taps.skipped_weights;
+        step = tile->taps.next_line;
     }
     UNROLL
     for (int row = 0; row < size.rows; row++)
@@ -71,18 +72,20 @@ ALWAYS_INLINE void multiply(struct tile_size size, const struct register_tile *t
                             vector sums[][MAX_VECTORS]) {
     const struct gemm_patch *patch = &tile->patch;
     const struct channel_block *constants = gemm_patch_constants(patch);
-    struct position at = {
-        .taps_in_line = patch->gemm->window_width, .weights = tile->weights, .ahead = tile->ahead};
+    struct position at = {.taps_in_line = tile->taps.line_taps,
+                          .weights = tile->weights + tile->taps.first_weight,
+                          .ahead = tile->ahead};
     UNROLL
     for (int row = 0; row < size.rows; row++) {
-        at.inputs[row] = patch->addresses.inputs[patch->index + row] + tile->tap_bytes;
+        at.inputs[row] = patch->addresses.inputs[patch->index + row] +
+                         (tile->taps.first_input + tile->taps.bytes);
         UNROLL
         for (int i = 0; i < size.panels * PANEL_VECTORS; i++)
             sums[row][i] = load_vector(constants[i / PANEL_VECTORS].initial, i % PANEL_VECTORS);
     }
 
     do {
-        at.k = -tile->tap_bytes;
+        at.k = -tile->taps.bytes;
         do
             add_quad(size, tile, &at, sums);
         while (at.k != 0);

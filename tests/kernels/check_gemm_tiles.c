@@ -2,6 +2,8 @@
  * way in which AMX lays out its rows and cuts its depth. */
 #include "tests/kernels/conv_case.h"
 
+#include <string.h>
+
 static const struct layer {
     int64_t batch, height, width, columns, depth;
     uint32_t window, stride;
@@ -66,6 +68,51 @@ bool check_gemm_tiles(struct trial *trial) {
     conv_build(trial, &recipe, &conv);
     if (epilogue == RESIDUAL_IN_PLACE)
         conv.step.outputs[0] = conv.step.inputs[CONV_RESIDUAL];
+    trial->machine.threads = 1;
+    trial->machine.l2_bytes = 2 << 20;
+    return conv_verify(trial, &conv, false);
+}
+
+/* Zeros the input outside a margin, which differs from side to side. With `flaw`, one byte of each
+ * line of that border is not zero after all. */
+static void draw_border(struct trial *trial, const struct tensor *input, bool flaw) {
+    const int64_t *shape = input->shape;
+    int64_t margins[4];
+    for (size_t i = 0; i < COUNT_OF(margins); i++)
+        margins[i] = random_between(&trial->random, 0, 3);
+    for (int64_t line = 0; line < shape[0] * shape[1]; line++) {
+        int64_t image = line / shape[1], y = line % shape[1];
+        for (int64_t x = 0; x < shape[2]; x++)
+            if (y < margins[0] || y >= shape[1] - margins[1] || x < margins[2] ||
+                x >= shape[2] - margins[3])
+                memset(pixel_at(input, image, y, x, 0), 0, (size_t)shape[3]);
+        int64_t x = random_between(&trial->random, 0, shape[2] - 1);
+        if (flaw)
+            *(uint8_t *)pixel_at(input, image, y, x,
+                                 random_between(&trial->random, 0, shape[3] - 1)) = UINT8_MAX;
+    }
+}
+
+/* Layers that are large enough for the taps over zeros to be left out. */
+bool check_gemm_trim(struct trial *trial) {
+    static const struct window windows[] = {
+        {{3, 3}, {1, 1}, {1, 1}}, {{1, 7}, {1, 1}, {1, 1}}, {{7, 1}, {1, 1}, {1, 1}},
+        {{3, 3}, {2, 2}, {1, 1}}, {{3, 3}, {1, 1}, {2, 2}},
+    };
+    struct random *random = &trial->random;
+    struct conv_recipe recipe = conv_draw_recipe(trial);
+    recipe.batch = random_between(random, 1, 2);
+    recipe.height = random_between(random, 5, 8);
+    recipe.width = random_between(random, 5, 8);
+    recipe.depth = random_one_in(random, 2) ? 96 : random_between(random, 80, 100);
+    recipe.columns = random_between(random, 120, 150);
+    recipe.params.window = windows[(size_t)trial->index % COUNT_OF(windows)];
+
+    struct conv_case conv;
+    conv_build(trial, &recipe, &conv);
+    draw_border(trial, conv.step.inputs[CONV_INPUT], trial->index % 2);
+    if (trial->index == 0)
+        conv_fill_input(&conv, 0);
     trial->machine.threads = 1;
     trial->machine.l2_bytes = 2 << 20;
     return conv_verify(trial, &conv, false);

@@ -25,6 +25,7 @@
     X(checksum, checksum, 40)                                                                      \
     X(conv, gemm, 300)                                                                             \
     X(gemm_tiles, gemm, 92)                                                                        \
+    X(gemm_trim, gemm, 10)                                                                         \
     X(conv_limits, gemm, 1)                                                                        \
     X(conv_false_bound, gemm, 30)                                                                  \
     X(gemm_rows, gemm, 30)                                                                         \
