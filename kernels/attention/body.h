@@ -4,7 +4,6 @@
 
 #include "kernels/attention/attention.h"
 #include "kernels/lanes/across.h"
-#include "kernels/lanes/functions.h"
 
 typedef uint32_t unsigned_int_vector __attribute__((vector_size(sizeof(floats))));
 
@@ -92,19 +91,40 @@ static void mask_scores(const struct score_block *given) {
     }
 }
 
-/* 255 e^x = 2^n * 255 * 2^r, with |r| <= 1/2. From -8 down it rounds to 0. */
-ALWAYS_INLINE floats weight_of(floats x) {
+/* Weighs 1, 4 or 8 vectors of scores, and returns the sums.
+ *
+ * 255 e^x = 2^n * 255 * 2^r, with |r| <= 1/2. From -8 down it rounds to 0. */
+ALWAYS_INLINE int_vector weigh_vectors(const float *scores, floats largest, int vectors,
+                                       uint8_t *weights) {
     static const float series[] = {14.0688F, 61.8658F, 176.7815F, 254.9817F};
     const floats shift = splat(0x1.8p23F), log2_e = splat(1.44269504F);
-    x = larger(x, splat(-8));
-    floats shifted = fused(x, log2_e, shift);
-    floats y = polynomial(fused(x, log2_e, shift - shifted), series, COUNT_OF(series));
-    return floats_of(bits_of(y) + (bits_of(shifted) << 23));
+    floats x[2 * BATCH_VECTORS], shifted[2 * BATCH_VECTORS], y[2 * BATCH_VECTORS];
+    int_vector rounded[2 * BATCH_VECTORS] = {0}, sums = {0};
+    EACH (vectors)
+        x[v] = larger(load_floats(scores + v * LANES, LANES) - largest, splat(-8));
+    EACH (vectors)
+        shifted[v] = fused(x[v], log2_e, shift);
+    EACH (vectors)
+        x[v] = fused(x[v], log2_e, shift - shifted[v]);
+    EACH (vectors)
+        y[v] = fused(splat(series[0]), x[v], splat(series[1]));
+    EACH (vectors)
+        y[v] = fused(y[v], x[v], splat(series[2]));
+    EACH (vectors)
+        y[v] = fused(y[v], x[v], splat(series[3]));
+    EACH (vectors)
+        rounded[v] = vector_round(floats_of(bits_of(y[v]) + (bits_of(shifted[v]) << 23)));
+    EACH (vectors)
+        sums += rounded[v];
+    if (vectors == 1)
+        vector_store_first(weights, vector_narrow_ints(rounded), LANES);
+    EACH (vectors / 4)
+        vector_store(weights + v * VECTOR_BYTES, vector_narrow_ints(rounded + 4 * v));
+    return sums;
 }
 
 static void weigh_scores(const struct score_block *given) {
     const struct score_block block = *given;
-    const struct clamp whole = {0, UINT8_MAX};
     const int64_t length = round_up(block.keys, SCORE_BLOCK);
     for (int64_t y = 0; y < block.rows; y++) {
         const float *row = block.scores + y * length;
@@ -112,23 +132,18 @@ static void weigh_scores(const struct score_block *given) {
         const floats largest = splat(block.largest[y]);
         int_vector sums = {0};
         int64_t x = 0;
-        for (; x + BATCH <= length; x += BATCH) {
-            floats batch[BATCH_VECTORS];
-            UNROLL
-            for (int v = 0; v < BATCH_VECTORS; v++) {
-                batch[v] = weight_of(load_floats(row + x + v * LANES, LANES) - largest);
-                sums += vector_round(batch[v]);
-            }
-            store_byte_batch(weights + x, batch, whole);
-        }
-        for (; x < length; x += LANES) {
-            floats weight = weight_of(load_floats(row + x, LANES) - largest);
-            sums += vector_round(weight);
-            store_bytes(weights + x, weight, LANES, whole);
-        }
-        float sum = first_lane(sum_across(vector_to_floats(sums)));
+        for (; LANES == 16 && x + 2 * BATCH <= length; x += 2 * BATCH)
+            sums += weigh_vectors(row + x, largest, 2 * BATCH_VECTORS, weights + x);
+        for (; x + BATCH <= length; x += BATCH)
+            sums += weigh_vectors(row + x, largest, BATCH_VECTORS, weights + x);
+        for (; x < length; x += LANES)
+            sums += weigh_vectors(row + x, largest, 1, weights + x);
+        block.inverses[y] = first_lane(sum_across(vector_to_floats(sums)));
+    }
+    for (int64_t y = 0; y < block.rows; y++) {
+        float sum = block.inverses[y];
         block.sums[y] = (int32_t)sum;
-        block.inverses[y] = 1 / (sum > 1 ? sum : 1);
+        block.inverses[y] = 1 / (sum + (float)(sum == 0));
     }
 }
 

@@ -4,7 +4,6 @@
 #include <string.h>
 
 typedef uint8_t bytes __attribute__((vector_size(16)));
-typedef uint16_t pairs __attribute__((vector_size(16)));
 typedef uint32_t quads __attribute__((vector_size(16)));
 
 ALWAYS_INLINE bytes load_signed(const uint8_t *from) {
@@ -13,23 +12,21 @@ ALWAYS_INLINE bytes load_signed(const uint8_t *from) {
     return value ^ PACKED_ZERO;
 }
 
+#if defined(__clang__)
+#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (__typeof__(a)){__VA_ARGS__})
+#endif
+
 /* Each alternates the elements of the low (0) or high (1) halves of a and b. */
 
-ALWAYS_INLINE pairs zip_bytes(bytes a, bytes b, int half) {
-    const int i = 8 * half;
-    return (pairs)(bytes){a[i],     b[i],     a[i + 1], b[i + 1], a[i + 2], b[i + 2],
-                          a[i + 3], b[i + 3], a[i + 4], b[i + 4], a[i + 5], b[i + 5],
-                          a[i + 6], b[i + 6], a[i + 7], b[i + 7]};
-}
-
-ALWAYS_INLINE quads zip_pairs(pairs a, pairs b, int half) {
-    const int i = 4 * half;
-    return (quads)(pairs){a[i], b[i], a[i + 1], b[i + 1], a[i + 2], b[i + 2], a[i + 3], b[i + 3]};
+ALWAYS_INLINE bytes zip_bytes(bytes a, bytes b, int half) {
+    return half ? SHUFFLE(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31)
+                : SHUFFLE(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
 }
 
 ALWAYS_INLINE quads zip_quads(quads a, quads b, int half) {
-    const int i = 2 * half;
-    return (quads){a[i], b[i], a[i + 1], b[i + 1]};
+    return half ? SHUFFLE(a, b, 2, 6, 3, 7) : SHUFFLE(a, b, 0, 4, 1, 5);
 }
 
 /* Four steps of the depth, for a panel: those from `count` on are padding. */
@@ -40,8 +37,8 @@ ALWAYS_INLINE void weave_quad(const uint8_t *from, int64_t stride, int64_t count
         rows[i] = i < count ? load_signed(from + i * stride) : (bytes){0};
     UNROLL
     for (int i = 0; i < 4; i++) {
-        quads woven = zip_pairs(zip_bytes(rows[0], rows[1], i / 2),
-                                zip_bytes(rows[2], rows[3], i / 2), i % 2);
+        bytes woven = zip_bytes(zip_bytes(rows[0], rows[2], i / 2),
+                                zip_bytes(rows[1], rows[3], i / 2), i % 2);
         memcpy(to + i * sizeof woven, &woven, sizeof woven);
     }
 }

@@ -10,6 +10,10 @@
 
 enum { BATCH_VECTORS = 4, BATCH = BATCH_VECTORS * LANES };
 
+/* Runs one stage of a long formula on several vectors. Taken vector by vector, the formula would
+ * fill the scheduler with operations that wait for one another. */
+#define EACH(vectors) UNROLL for (int v = 0; v < (vectors); v++)
+
 ALWAYS_INLINE floats splat(float value);
 ALWAYS_INLINE floats fused(floats a, floats b, floats c); /* a * b + c, rounded once. */
 ALWAYS_INLINE floats square_root(floats x);
@@ -36,6 +40,13 @@ ALWAYS_INLINE uint64_t load_few_bytes(const uint8_t *from, int64_t count) {
     while (count--)
         bytes = bytes << 8 | from[count];
     return bytes;
+}
+
+/* Asks for a batch of floats that lies `ahead` bytes on, which may be outside any object. */
+ALWAYS_INLINE void prefetch_batch(const float *here, int64_t ahead) {
+    for (int byte = 0; byte < BATCH * (int)sizeof(float) && LANES > 1; byte += CACHE_LINE)
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        __builtin_prefetch((const void *)((uintptr_t)here + (uintptr_t)(ahead + byte)));
 }
 
 union lane_bits {

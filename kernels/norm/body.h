@@ -51,11 +51,17 @@ ALWAYS_INLINE floats normalize(const struct norm_block *row, struct moments mome
 ALWAYS_INLINE void write_floats(const struct norm_block *row, struct moments moments) {
     float *output = row->output;
     int64_t x = 0;
-    for (; x + LANES <= row->length; x += LANES)
-        store_floats(output + x, settle_nan(normalize(row, moments, row->gains, x, LANES)), LANES);
-    int64_t rest = row->length - x;
-    if (rest > 0)
-        store_floats(output + x, settle_nan(normalize(row, moments, row->gains, x, rest)), rest);
+    for (; x + BATCH <= row->length; x += BATCH) {
+        prefetch_batch(row->input + x, GROUP_ROWS * row->input_stride * (int64_t)sizeof(float));
+        EACH (BATCH_VECTORS) {
+            floats t = normalize(row, moments, row->gains, x + v * LANES, LANES);
+            store_floats(output + x + v * LANES, settle_nan(t), LANES);
+        }
+    }
+    for (; x < row->length; x += LANES) {
+        int64_t count = min_i64(LANES, row->length - x);
+        store_floats(output + x, settle_nan(normalize(row, moments, row->gains, x, count)), count);
+    }
 }
 
 ALWAYS_INLINE void write_bytes(const struct norm_block *row, struct moments moments) {
@@ -64,6 +70,7 @@ ALWAYS_INLINE void write_bytes(const struct norm_block *row, struct moments mome
     int64_t x = 0;
     for (; x + BATCH <= row->length; x += BATCH) {
         floats batch[BATCH_VECTORS];
+        prefetch_batch(row->input + x, GROUP_ROWS * row->input_stride * (int64_t)sizeof(float));
         UNROLL
         for (int v = 0; v < BATCH_VECTORS; v++)
             batch[v] = normalize(row, moments, true, x + v * LANES, LANES);

@@ -9,44 +9,64 @@
 
 #define BYTE_RANGE ((struct clamp){0, UINT8_MAX})
 
+enum { PREFETCH_BYTES = 2048 };
+
 struct row {
     const float *input, *multipliers;
     int64_t width;
     const float *gelu; /* Its series, or NULL. */
 };
 
-ALWAYS_INLINE floats load_row(struct row row, int64_t x, int64_t count) {
-    floats t = load_floats(row.input + x, count);
-    if (row.gelu) {
-        floats a = smaller(magnitude(t), splat(ROW_GELU_REACH));
-        floats root = polynomial(a, row.gelu, ROW_GELU_TERMS);
-        root *= root;
-        root *= root;
-        t = fused(-a, root * root, larger(splat(0), t));
-    }
-    return t * load_floats(row.multipliers + x, count);
+ALWAYS_INLINE void apply_gelu(const float *series, int vectors, floats *t) {
+    floats a[BATCH_VECTORS], p[BATCH_VECTORS];
+    EACH (vectors)
+        a[v] = smaller(magnitude(t[v]), splat(ROW_GELU_REACH));
+    EACH (vectors)
+        p[v] = splat(series[0]);
+    UNROLL
+    for (int i = 1; i < ROW_GELU_TERMS; i++)
+        EACH (vectors)
+            p[v] = fused(p[v], a[v], splat(series[i]));
+    UNROLL
+    for (int i = 0; i < 3; i++)
+        EACH (vectors)
+            p[v] *= p[v];
+    EACH (vectors)
+        t[v] = fused(-a[v], p[v], larger(splat(0), t[v]));
 }
 
-/* Writes t to `kept`. The lanes past a row's end load as 0, which every range holds. */
+struct extremes {
+    floats low, high;
+};
+
+/* Writes t to `kept`, for some vectors of `count` elements from x on. The lanes past a row's end
+ * load as 0, which every range holds. */
+ALWAYS_INLINE void take(struct row row, int64_t x, int vectors, int64_t count, float *kept,
+                        struct extremes *extremes) {
+    floats t[BATCH_VECTORS];
+    EACH (vectors)
+        t[v] = load_floats(row.input + x + v * LANES, count);
+    if (row.gelu)
+        apply_gelu(row.gelu, vectors, t);
+    EACH (vectors) {
+        t[v] *= load_floats(row.multipliers + x + v * LANES, count);
+        store_floats(kept + x + v * LANES, t[v], LANES);
+        extremes[v % 2].low = smaller(t[v], extremes[v % 2].low);
+        extremes[v % 2].high = larger(t[v], extremes[v % 2].high);
+    }
+}
+
 ALWAYS_INLINE struct clamp find_extremes(struct row row, float *kept) {
-    floats lows[2] = {0}, highs[2] = {0};
+    struct extremes extremes[2] = {0};
     int64_t x = 0;
     for (; x + BATCH <= row.width; x += BATCH) {
-        UNROLL
-        for (int v = 0; v < BATCH_VECTORS; v++) {
-            floats t = load_row(row, x + v * LANES, LANES);
-            store_floats(kept + x + v * LANES, t, LANES);
-            lows[v % 2] = smaller(t, lows[v % 2]);
-            highs[v % 2] = larger(t, highs[v % 2]);
-        }
+        prefetch_batch(row.input + x, PREFETCH_BYTES);
+        take(row, x, BATCH_VECTORS, LANES, kept, extremes);
     }
-    floats low = smaller(lows[0], lows[1]), high = larger(highs[0], highs[1]);
-    for (; x < row.width; x += LANES) {
-        floats t = load_row(row, x, min_i64(row.width - x, LANES));
-        store_floats(kept + x, t, LANES);
-        low = smaller(t, low);
-        high = larger(t, high);
-    }
+    for (; x < row.width; x += LANES)
+        take(row, x, 1, min_i64(row.width - x, LANES), kept, extremes);
+    floats low = smaller(extremes[0].low, extremes[1].low);
+    floats high = larger(extremes[0].high, extremes[1].high);
     const floats limit = splat(ROW_RANGE_LIMIT);
     return (struct clamp){-first_lane(largest_across(smaller(-low, limit))),
                           first_lane(largest_across(smaller(high, limit)))};

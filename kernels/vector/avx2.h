@@ -35,6 +35,13 @@ ALWAYS_INLINE byte_vector vector_narrow(word_vector first, word_vector second) {
     return (byte_vector)_mm256_permute4x64_epi64(bytes, _MM_SHUFFLE(3, 1, 2, 0));
 }
 
+ALWAYS_INLINE byte_vector vector_narrow_ints(const int_vector ints[4]) {
+    __m256i bytes = _mm256_packus_epi16(_mm256_packs_epi32((__m256i)ints[0], (__m256i)ints[1]),
+                                        _mm256_packs_epi32((__m256i)ints[2], (__m256i)ints[3]));
+    return (byte_vector)_mm256_permutevar8x32_epi32(bytes,
+                                                    _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
+
 ALWAYS_INLINE int_vector vector_split(word_vector values, int half) {
     __m256i zero = _mm256_setzero_si256();
     return (int_vector)(half ? _mm256_unpackhi_epi16(zero, (__m256i)values)

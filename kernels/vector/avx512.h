@@ -39,6 +39,13 @@ ALWAYS_INLINE byte_vector vector_narrow(word_vector first, word_vector second) {
     return (byte_vector)_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), bytes);
 }
 
+ALWAYS_INLINE byte_vector vector_narrow_ints(const int_vector ints[4]) {
+    const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    __m512i bytes = _mm512_packus_epi16(_mm512_packs_epi32((__m512i)ints[0], (__m512i)ints[1]),
+                                        _mm512_packs_epi32((__m512i)ints[2], (__m512i)ints[3]));
+    return (byte_vector)_mm512_permutexvar_epi32(order, bytes);
+}
+
 ALWAYS_INLINE int_vector vector_split(word_vector values, int half) {
     __m512i zero = _mm512_setzero_si512();
     return (int_vector)(half ? _mm512_unpackhi_epi16(zero, (__m512i)values)

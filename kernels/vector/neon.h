@@ -48,6 +48,11 @@ ALWAYS_INLINE byte_vector vector_narrow(word_vector first, word_vector second) {
     return vqmovun_high_s16(vqmovun_s16(first), second);
 }
 
+ALWAYS_INLINE byte_vector vector_narrow_ints(const int_vector ints[4]) {
+    return vector_narrow(vqmovn_high_s32(vqmovn_s32(ints[0]), ints[1]),
+                         vqmovn_high_s32(vqmovn_s32(ints[2]), ints[3]));
+}
+
 ALWAYS_INLINE int_vector vector_split(word_vector values, int half) {
     return half ? vshll_high_n_s16(values, 16) : vshll_n_s16(vget_low_s16(values), 16);
 }

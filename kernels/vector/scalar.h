@@ -51,6 +51,11 @@ ALWAYS_INLINE byte_vector vector_narrow(word_vector first, word_vector second) {
     return bytes;
 }
 
+ALWAYS_INLINE byte_vector vector_narrow_ints(const int_vector ints[4]) {
+    return (byte_vector){(uint8_t)ints[0][0], (uint8_t)ints[1][0], (uint8_t)ints[2][0],
+                         (uint8_t)ints[3][0]};
+}
+
 ALWAYS_INLINE int_vector vector_split(word_vector values, int half) {
     return (int_vector){values[half] * (1 << 16)};
 }

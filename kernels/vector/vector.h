@@ -32,6 +32,9 @@ ALWAYS_INLINE word_vector vector_multiply_q15(word_vector a, word_vector b);
 ALWAYS_INLINE word_vector vector_widen(const uint8_t *from);
 ALWAYS_INLINE byte_vector vector_narrow(word_vector first, word_vector second);
 
+/* Four vectors of numbers in 0..255 as bytes, in order. */
+ALWAYS_INLINE byte_vector vector_narrow_ints(const int_vector ints[4]);
+
 /* Half 0 or 1 of the words, each times 2^16, in an order of the ISA's choice; and two such halves
  * saturated to words, back in their places. */
 ALWAYS_INLINE int_vector vector_split(word_vector values, int half);

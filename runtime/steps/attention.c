@@ -10,7 +10,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { BLOCK_ROWS = 24, FLOAT_MACS_PER_CYCLE = 16 };
+/* A block fills tiles of 6 rows and of 10. */
+enum { BLOCK_ROWS = 60, FLOAT_MACS_PER_CYCLE = 16 };
 
 struct attention_state {
     int64_t block_rows, blocks;
@@ -144,7 +145,7 @@ struct head {
     const struct attention_state *state;
     uint8_t *scratch;
     int64_t index; /* Within its sample. */
-    struct matrix query, mask, output;
+    struct matrix query, keys, values, mask, output;
 };
 
 static void *part(const struct head *head, int64_t offset) {
@@ -185,14 +186,15 @@ static void begin_head(struct head *head, int64_t index) {
     head->output = qrt_matrix_at(step->outputs[0], index);
     if (inputs[ATTENTION_MASK])
         head->mask = qrt_matrix_at(inputs[ATTENTION_MASK], index);
-    struct matrix keys = matrix_transposed(qrt_matrix_at(inputs[ATTENTION_KEY], group));
-    struct matrix values = qrt_matrix_at(inputs[ATTENTION_VALUE], group);
+    head->keys = qrt_matrix_at(inputs[ATTENTION_KEY], group);
+    head->values = qrt_matrix_at(inputs[ATTENTION_VALUE], group);
+    struct matrix keys = matrix_transposed(head->keys);
     if (inputs[ATTENTION_QUERY]->type == QRT_F32) {
         qrt_pack_floats(step, keys, part(head, head->state->keys));
-        qrt_pack_floats(step, values, part(head, head->state->values));
+        qrt_pack_floats(step, head->values, part(head, head->state->values));
     } else {
         pack_keys(head, keys);
-        qrt_pack_matrix(values, part(head, head->state->values));
+        qrt_pack_matrix(head->values, part(head, head->state->values));
     }
 }
 
@@ -236,6 +238,14 @@ static void attend_floats(const struct head *head, struct range rows) {
                         part(head, state->rows));
 }
 
+/* The next head lies beside this one, one or two cache lines in each row, which no hardware
+ * prefetcher follows. The layers since have pushed much of it out of L2. */
+static void prefetch_next_head(struct matrix head, struct range rows) {
+    for (int64_t y = rows.begin; y < min_i64(rows.end, head.rows); y++)
+        for (int64_t x = 0; x < head.columns; x += CACHE_LINE)
+            __builtin_prefetch(head.data + y * head.row_stride + head.columns + x, 0, 2);
+}
+
 static void attend_bytes(const struct head *head, struct range rows) {
     const struct kernels *kernels = &head->step->machine->kernels;
     const struct attention_state *state = head->state;
@@ -245,13 +255,17 @@ static void attend_bytes(const struct head *head, struct range rows) {
     gemm.constants = part(head, state->constants);
     gemm.output = part(head, state->scores);
     struct gemm_block block = {.rows = rows.end - rows.begin, .columns = gemm.shape.columns};
+    prefetch_next_head(head->keys, rows);
     kernels->gemm->run(&gemm, &block, part(head, state->kernel));
+    prefetch_next_head(head->values, rows);
 
     struct score_block scores = mask_scores(head, rows, 1);
     scores.weights = part(head, state->weights);
     block.row_terms = scores.sums = part(head, state->sums);
     block.row_scales = scores.inverses = part(head, state->inverses);
+    prefetch_next_head(head->query, rows);
     kernels->attention->weigh(&scores);
+    prefetch_next_head(head->output, rows);
 
     gemm = state->blending;
     gemm.input = scores.weights;
