@@ -133,7 +133,8 @@ static void copy_from_axis(const struct tensor *to, const struct tensor *from, i
 }
 
 void qrt_tensor_copy(const struct tensor *to, const struct tensor *from) {
-    copy_from_axis(to, from, 0, to->data, from->data);
+    if (qrt_tensor_elements(to) > 0)
+        copy_from_axis(to, from, 0, to->data, from->data);
 }
 
 void qrt_evaluate_pixels(const struct evaluation *evaluation,

@@ -132,7 +132,8 @@ struct value *qrt_build_gather(struct graph *graph, const char *name, struct val
 
 static struct value *element_indices(struct graph *graph, const char *name, struct value *indices,
                                      int axis) {
-    return qrt_build_unsqueeze(graph, name, qrt_build_around(graph, name, indices, axis),
+    return qrt_build_unsqueeze(graph, qrt_part_name(graph, name, "indices"),
+                               qrt_build_around(graph, name, indices, axis),
                                (struct integers){1, &(int64_t){3}});
 }
 
@@ -147,7 +148,7 @@ struct value *qrt_build_gather_elements(struct graph *graph, const char *name, s
     for (int i = 0; i < x->shape.rank; i++)
         if (i != axis)
             used.size[i] = qrt_dim_min(graph->dims, used.size[i], indices->shape.dims[i]);
-    x = qrt_build(graph, &qrt_op_slice, name, &used, INPUTS(x));
+    x = qrt_build(graph, &qrt_op_slice, qrt_part_name(graph, name, "used"), &used, INPUTS(x));
     struct value *list = qrt_build(graph, &qrt_op_gather, name, NULL,
                                    INPUTS(qrt_build_around(graph, name, x, axis),
                                           element_indices(graph, name, indices, axis)));

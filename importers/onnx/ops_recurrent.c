@@ -176,9 +176,12 @@ static struct value *translate_recurrent(struct site *site) {
     return stack(site, "Y", sequences, directions, time_major ? 1 : 2);
 }
 
+static const char limits[] =
+    "Stored weights. Their activations are Sigmoid, Tanh, Relu, LeakyRelu or HardSigmoid.";
+
 const struct translator qrt_onnx_recurrent_ops[] = {
-    {"GRU", translate_recurrent, 3, 6, CELL_GRU, 0},
-    {"LSTM", translate_recurrent, 3, 8, CELL_LSTM, 0},
-    {"RNN", translate_recurrent, 3, 6, CELL_RNN, 0},
+    {"GRU", translate_recurrent, 3, 6, CELL_GRU, limits},
+    {"LSTM", translate_recurrent, 3, 8, CELL_LSTM, limits},
+    {"RNN", translate_recurrent, 3, 6, CELL_RNN, limits},
     {0},
 };

@@ -204,8 +204,12 @@ static struct value *translate_resize(struct site *site) {
     return channels_last ? y : qrt_build_from_image(site->graph, site->name, y, x->shape.rank);
 }
 
+static const char limits[] =
+    "Nearest and linear, over height and width, channels first or last. No `tf_crop_and_resize`, "
+    "and no `antialias` when shrinking. With `align_corners`, a scale must give a whole size.";
+
 const struct translator qrt_onnx_resize_ops[] = {
-    {"Resize", translate_resize, 1, 4, RESIZE, 0},
-    {"Upsample", translate_resize, 1, 2, UPSAMPLE, 0},
+    {"Resize", translate_resize, 1, 4, RESIZE, limits},
+    {"Upsample", translate_resize, 1, 2, UPSAMPLE, limits},
     {0},
 };

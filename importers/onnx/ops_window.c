@@ -197,9 +197,10 @@ static struct value *translate_pool(struct site *site) {
 }
 
 const struct translator qrt_onnx_window_ops[] = {
-    {"Conv", translate_conv, 2, 3, 0, 0},
-    {"ConvTranspose", translate_conv_transpose, 2, 3, 0, 0},
-    {"MaxPool", translate_pool, 1, 1, POOL_MAX, 0},
-    {"AveragePool", translate_pool, 1, 1, POOL_AVERAGE, 0},
+    {"Conv", translate_conv, 2, 3, 0, "1-D and 2-D; stored weights and bias."},
+    {"ConvTranspose", translate_conv_transpose, 2, 3, 0,
+     "1-D and 2-D; stored weights and bias. `output_shape` needs a fixed input size."},
+    {"MaxPool", translate_pool, 1, 1, POOL_MAX, "1-D and 2-D floats; one output."},
+    {"AveragePool", translate_pool, 1, 1, POOL_AVERAGE, "1-D and 2-D floats; one output."},
     {0},
 };

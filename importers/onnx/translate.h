@@ -51,6 +51,7 @@ struct translator {
     X(norm)                                                                                        \
     X(reduce)                                                                                      \
     X(resize)                                                                                      \
+    X(sample)                                                                                      \
     X(shape)                                                                                       \
     X(window)
 

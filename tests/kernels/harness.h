@@ -55,6 +55,14 @@
     X(copy, copy, 300)                                                                             \
     X(transpose, copy, 120)                                                                        \
     X(border, copy, 150)                                                                           \
+    X(elementary, copy, 17)                                                                        \
+    X(integer_limits, copy, 1)                                                                     \
+    X(select, copy, 40)                                                                            \
+    X(scan, copy, 40)                                                                              \
+    X(top, copy, 60)                                                                               \
+    X(indexing, copy, 60)                                                                          \
+    X(find, copy, 20)                                                                              \
+    X(suppress, copy, 30)                                                                          \
     X(elementwise_refusals, copy, 24)
 
 /* One case on one path. Its memory is released when the check returns. */
