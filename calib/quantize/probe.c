@@ -24,6 +24,7 @@ struct prober {
     double *energies;    /* For each output, its squared deviations over all witnesses. */
 };
 
+/* The logits themselves become the output, so that it is their variance that noise is held to. */
 static struct graph *without_softmaxes(struct region *region, const struct graph *whole) {
     struct graph *graph = qrt_graph_clone(region, whole);
     for (int i = 0; i < graph->output_count; i++) {
@@ -31,7 +32,7 @@ static struct graph *without_softmaxes(struct region *region, const struct graph
         while (node && node->op->rule == RULE_KEEPS && node->inputs[0]->use_count == 1)
             node = node->inputs[0]->producer;
         if (node && node->op == &qrt_op_softmax && node->outputs[0]->use_count == 1)
-            qrt_graph_replace(graph, node->outputs[0], node->inputs[0]);
+            qrt_node_set_input(graph, NULL, i, node->inputs[0]);
     }
     qrt_graph_prune(graph);
     return graph;

@@ -81,7 +81,7 @@ static struct value *nest(struct site *site, struct value *index, dim_id size, s
 /* The first input at `places`, as [count][rows][columns][channels]. */
 static struct value *sample(struct site *site, const struct places *places) {
     struct graph *graph = site->graph;
-    struct value *image = qrt_onnx_to_image(site, site->inputs[0]), *sum = NULL;
+    struct value *image = qrt_build_to_image(graph, site->inputs[0]), *sum = NULL;
     if (!image)
         return NULL;
     const dim_id *dims = image->shape.dims;
@@ -140,7 +140,7 @@ static struct value *translate_grid_sample(struct site *site) {
                                         x->shape.dims[2 + axis], padding);
         places.weight[axis] = number(site, 1);
     }
-    return qrt_onnx_from_image(site, sample(site, &places), 4);
+    return qrt_build_from_image(graph, site->name, sample(site, &places), 4);
 }
 
 /* RoiAlign. */
@@ -197,8 +197,8 @@ static struct value *translate_roi_align(struct site *site) {
         spread(site, boxes, axis, bins[axis] * ratio, &places);
     uint32_t side = (uint32_t)ratio;
     struct pool_attributes pool = {.window = {{side, side}, {side, side}, {1, 1}}};
-    return qrt_onnx_from_image(
-        site,
+    return qrt_build_from_image(
+        graph, site->name,
         qrt_build(graph, &qrt_op_average_pool, site->name, &pool, INPUTS(sample(site, &places))),
         4);
 }

@@ -42,12 +42,22 @@ def judge(qrt, case, folder):
         graph.initializer.append(onnx.numpy_helper.from_array(array, port.name))
     model, plan, given, result = (folder / name for name in ("m.onnx", "p", "i.npz", "o.npz"))
     onnx.save(case.model, model)
-    np.savez(given, **{port.name: array for port, array in zip(graph.input[:1], inputs, strict=False)})
+    np.savez(
+        given, **{port.name: array for port, array in zip(graph.input[:1], inputs, strict=False)}
+    )
     first = inputs[0].shape if inputs else ()
     shape = ["--shape", f"{graph.input[0].name}={'x'.join(map(str, first))}"] if first else []
     for command in (
         ["compile", model, "-o", plan, "--precision", "fp32", *(shape if all(first) else [])],
-        ["run", plan, *(["--input", given] if inputs else []), "--output", result],
+        [
+            "run",
+            plan,
+            *(["--input", given] if inputs else []),
+            "--output",
+            result,
+            "--threads",
+            "1",
+        ],
     ):
         done = subprocess.run([qrt, *command], capture_output=True, text=True, check=False)
         if done.returncode:

@@ -106,6 +106,17 @@ static void sizes_that_only_steer_leave_no_step(const struct test *test) {
     assert_int_equal(count_steps(plan_of(test, graph), STEP_COUNT), 0);
 }
 
+/* Noise in the logits was once held to the far smaller variance of the probabilities. */
+static void a_reshape_after_the_softmax_keeps_the_layers_in_int8(const struct test *test) {
+    const struct graph *graph =
+        import_text(test, "input x 1,16,1,1; c = Conv x ~1000,16,1,1; f = Flatten c; s = Softmax f;"
+                          "y = Reshape s 1,1000,1,1");
+    struct array input = random_array(test, DIMS(1, 16, 1, 1), -1, 1);
+    struct samples samples = qrt_samples_listed(&(struct sample){"x", &input, NO_LABEL, false}, 1);
+    struct plan_bytes plan = compile_clone(test, graph, &samples, (struct settings){0}).plan;
+    assert_int_equal(count_steps(open_plan_bytes(test, plan), STEP_CONV), 1);
+}
+
 /* The manual. */
 
 static int by_limits_then_name(const void *left, const void *right) {
@@ -165,6 +176,7 @@ int main(void) {
         TEST(a_stored_index_is_checked_against_a_dynamic_size),
         TEST(one_context_follows_each_count),
         TEST(sizes_that_only_steer_leave_no_step),
+        TEST(a_reshape_after_the_softmax_keeps_the_layers_in_int8),
         TEST(the_manual_lists_every_op),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
