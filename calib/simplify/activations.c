@@ -204,6 +204,32 @@ static bool find_simple(struct graph *graph, struct node *node, int side) {
            qrt_supersede(graph, node, &qrt_op_clamp, &clamp, INPUTS(x));
 }
 
+static struct value *relu_input(const struct value *value) {
+    const struct node *node = qrt_made_by(value, &qrt_op_clamp);
+    const struct clamp *clamp = node ? node->attributes : NULL;
+    return clamp && clamp->low == 0 && clamp->high == INFINITY ? node->inputs[0] : NULL;
+}
+
+/* relu(x) + constant * relu(-x), as Keras writes a PReLU. */
+static bool find_prelu(struct graph *graph, struct node *node) {
+    if (node->op != &qrt_op_binary || binary_function(node) != BINARY_ADD)
+        return false;
+    struct value *x = relu_input(node->inputs[0]);
+    const struct node *product = qrt_made_by(node->inputs[1], &qrt_op_binary);
+    if (!x || !product || binary_function(product) != BINARY_MULTIPLY || !product->inputs[0]->data)
+        return false;
+    const struct value *negated = relu_input(product->inputs[1]);
+    struct polynomial line;
+    if (!negated || !expand(graph, negated, x, 0, &line) || line.terms[1] != -1 ||
+        !near_polynomial(line, (struct polynomial){{0, -1}}))
+        return false;
+    const char *name = qrt_part_name(graph, node->name, "slopes");
+    struct value *slopes = qrt_build_binary(graph, name, BINARY_MULTIPLY, product->inputs[0],
+                                            qrt_build_scalar(graph, name, -1));
+    return qrt_supersede(graph, node, &qrt_op_binary, &(struct binary_attributes){BINARY_PRELU},
+                         INPUTS(x, slopes));
+}
+
 static bool merge_clamps(struct graph *graph, struct node *node) {
     const struct node *earlier =
         node->op == &qrt_op_clamp ? qrt_made_by(node->inputs[0], &qrt_op_clamp) : NULL;
@@ -229,6 +255,7 @@ static bool find_product(struct graph *graph, struct node *node) {
 bool qrt_find_activations(struct graph *graph) {
     bool changed = qrt_rewrite_each(graph, find_clamp);
     changed |= qrt_rewrite_each(graph, merge_clamps);
+    changed |= qrt_rewrite_each(graph, find_prelu);
     changed |= qrt_rewrite_each(graph, find_product);
     return changed;
 }

@@ -46,15 +46,25 @@ static struct value *square_of(const struct value *value) {
     return product && product->inputs[0] == product->inputs[1] ? product->inputs[0] : NULL;
 }
 
-/* mean(x^2), or mean((x - mean(x))^2). */
+/* mean(x^2), mean((x - mean(x))^2), or max(mean(y^2) - mean(y)^2, 0) with y either of those. */
 static bool match_variance(struct match *match, const struct value *variance) {
+    const struct node *floor = qrt_made_by(variance, &qrt_op_clamp);
+    const struct clamp *clamp = floor ? floor->attributes : NULL;
+    if (clamp && clamp->low == 0 && clamp->high == INFINITY)
+        variance = floor->inputs[0];
+    const struct node *moments = arithmetic(variance, BINARY_SUBTRACT);
+    if (moments)
+        variance = moments->inputs[0];
     const struct node *reduce = qrt_made_by(variance, &qrt_op_reduce);
     if (!reduce)
         return false;
     match->axes = ((const struct reduce_attributes *)reduce->attributes)->axes;
     match->x = square_of(mean_of(match, variance));
     const struct node *difference = match->x ? arithmetic(match->x, BINARY_SUBTRACT) : NULL;
-    match->norm.centered = false;
+    const struct value *mean = moments ? square_of(moments->inputs[1]) : NULL;
+    if (moments && (!mean || mean_of(match, mean) != match->x))
+        return false;
+    match->norm.centered = moments != NULL;
     for (int side = 0; difference && side < 2; side++) {
         if (mean_of(match, difference->inputs[!side]) == difference->inputs[side]) {
             match->x = difference->inputs[side];

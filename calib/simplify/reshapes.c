@@ -77,6 +77,33 @@ static bool sink_reshape(struct graph *graph, struct node *node) {
     return true;
 }
 
+/* A constant that spans the axes into which a layer's outputs are split, such as the bias of
+ * attention's heads, is applied before the split. */
+static bool sink_split(struct graph *graph, struct node *node) {
+    struct value *source = node->op == &qrt_op_binary ? source_of(node->inputs[0]) : NULL;
+    if (!source || !node->inputs[1]->data || source->shape.rank == 0 ||
+        !comes_from_layer(node->inputs[0]))
+        return false;
+    struct shape outer = node->inputs[0]->shape, flat = source->shape;
+    const struct shape *spans = &node->inputs[1]->shape;
+    int first = 0;
+    while (first < outer.rank && spans->dims[first] == DIM_ONE)
+        first++;
+    for (int axis = first; axis < outer.rank; axis++)
+        if (spans->dims[axis] != outer.dims[axis])
+            return false;
+    if (outer.rank - first < 2 ||
+        qrt_dim_product(graph->dims, spans->dims, spans->rank) != last_dim(&flat))
+        return false;
+    for (int axis = 0; axis + 1 < flat.rank; axis++)
+        flat.dims[axis] = DIM_ONE;
+    qrt_rewire(graph, node, 1,
+               qrt_build_reshape(graph, node->inputs[1]->name, node->inputs[1], flat));
+    qrt_rewire(graph, node, 0, source);
+    qrt_restore_after(graph, node, source->shape, &qrt_op_reshape, &outer);
+    return true;
+}
+
 static bool sink_crop(struct graph *graph, struct node *node) {
     if (node->op == &qrt_op_affine ? !is_along_channels(node) : !node->op->scalar)
         return false;
@@ -93,6 +120,7 @@ static bool sink_crop(struct graph *graph, struct node *node) {
 
 bool qrt_sink_reshapes(struct graph *graph) {
     bool changed = qrt_rewrite_each(graph, sink_crop);
+    changed |= qrt_rewrite_each(graph, sink_split);
     changed |= qrt_rewrite_each(graph, sink_reshape);
     return changed;
 }

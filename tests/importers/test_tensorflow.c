@@ -52,6 +52,14 @@ static void dilated_convolutions_are_whole_again(const struct test *test) {
     assert_int_equal(count_nodes(test, request, &qrt_op_transpose), 0);
 }
 
+static void spelled_out_layers_are_found(const struct test *test) {
+    struct import_request request = {.path = MODEL("block.pb")};
+    assert_int_equal(count_nodes(test, request, &qrt_op_attention), 1);
+    assert_int_equal(count_nodes(test, request, &qrt_op_norm), 1);
+    assert_int_equal(count_nodes(test, request, &qrt_op_unary), 1);
+    assert_int_equal(count_nodes(test, request, &qrt_op_binary), 2); /* The residual and PReLU. */
+}
+
 static void fake_quantization_gives_the_grids(const struct test *test) {
     const struct graph *graph =
         import(test, (struct import_request){.path = MODEL("fake_quantized.pb")});
@@ -118,13 +126,10 @@ static void damage_is_refused_or_harmless(const struct test *test) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(results_are_those_of_tensorflow),
-        TEST(loops_of_cells_become_recurrent_ops),
-        TEST(dilated_convolutions_are_whole_again),
-        TEST(fake_quantization_gives_the_grids),
-        TEST(what_is_changed_is_warned_of),
-        TEST(bad_requests_name_the_choices),
-        TEST(variables_must_be_whole),
+        TEST(results_are_those_of_tensorflow),      TEST(loops_of_cells_become_recurrent_ops),
+        TEST(dilated_convolutions_are_whole_again), TEST(spelled_out_layers_are_found),
+        TEST(fake_quantization_gives_the_grids),    TEST(what_is_changed_is_warned_of),
+        TEST(bad_requests_name_the_choices),        TEST(variables_must_be_whole),
         TEST(damage_is_refused_or_harmless),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
