@@ -68,7 +68,7 @@ def fix_shapes(model: Path, samples: Tensors, output: Path) -> None:
     """A peer may be faster with static shapes, so it gets them."""
     import onnx
 
-    proto = with_channel_scales(model)
+    proto = onnx.load(model)
     for value, array in zip(proto.graph.input, batches(samples)[0], strict=True):
         for dim, size in zip(value.type.tensor_type.shape.dim, array.shape, strict=True):
             dim.dim_value = size
@@ -172,7 +172,7 @@ class OnnxRuntime:
         ranges = folder / f"ranges-{self.method}.json"
         path = folder / f"{self.name}.onnx"
         if not simplified.exists():
-            fixed = OnnxRuntimeFloat().prepare(model, samples, folder)
+            fixed = with_channel_scales(OnnxRuntimeFloat().prepare(model, samples, folder))
             with completing(simplified) as partial:
                 # Symbolic inference is for shapes that ONNX's own cannot follow. These are static.
                 quantization.quant_pre_process(fixed, partial, skip_symbolic_shape=True)
@@ -213,25 +213,29 @@ class OnnxRuntimeTransformer:
     family: str  # The optimiser's `model_type`.
     heads: int
     width: int
-    form: str  # "dynamic", or a QuantFormat.
+    dynamic: bool
 
     @property
     def name(self) -> str:
-        return f"ort-{self.family}-{self.form.lower()}"
+        return f"ort-{self.family}-{'dynamic' if self.dynamic else 'qdq'}"
 
     def optimize(self, model: Path, samples: Tensors, output: Path) -> None:
         from onnxruntime import GraphOptimizationLevel
-        from onnxruntime.transformers import optimizer
+        from onnxruntime.transformers import fusion_options, optimizer
 
         # The optimiser's own first stage, which would import PyTorch.
         def fold_constants(options: Any) -> None:
             options.graph_optimization_level = GraphOptimizationLevel.ORT_ENABLE_BASIC
             options.optimized_model_filepath = str(output)
 
-        onnx_session(with_channel_scales(model).SerializeToString(), 1, fold_constants)
+        # A newer opset wraps Softmax in reshapes, which would hide the attention from it.
+        source = model if self.dynamic else with_channel_scales(model).SerializeToString()
+        onnx_session(source, 1, fold_constants)
+        fusions = fusion_options.FusionOptions(self.family)
+        fusions.enable_attention = self.dynamic  # Its only int8 form.
         # Its patterns look for the arithmetic on shapes, so those are fixed afterwards.
         fused = optimizer.optimize_model(
-            str(output), self.family, self.heads, self.width, opt_level=0
+            str(output), self.family, self.heads, self.width, fusions, opt_level=0
         )
         fused.save_model_to_file(str(output))
         fix_shapes(output, samples, output)
@@ -243,28 +247,26 @@ class OnnxRuntimeTransformer:
         # ONNX cannot infer the types that the fused ops write.
         untyped = {"DefaultTensorType": onnx.TensorProto.FLOAT}
         options = {"per_channel": True, "reduce_range": True, "extra_options": untyped}
-        layers = ["MatMul", "Attention"]
-        if self.form == "dynamic":
-            quantization.quantize_dynamic(model, output, [*layers, "Gemm"], **options)
+        if self.dynamic:
+            quantization.quantize_dynamic(model, output, ["MatMul", "Gemm", "Attention"], **options)
             return
         names = [value.name for value in onnx.load(model).graph.input]
         quantization.quantize_static(
             model,
             output,
             onnx_reader(names, batches(samples)),
-            quantization.QuantFormat[self.form],
-            [*layers, "Conv"],
+            quantization.QuantFormat.QDQ,
+            ["MatMul", "Conv"],
             activation_type=quantization.QuantType.QUInt8,
             **options,
         )
 
     def prepare(self, model: Path, samples: Tensors, folder: Path) -> Path:
-        fused, path = folder / f"fused-{self.family}.onnx", folder / f"{self.name}.onnx"
-        if not fused.exists():
-            with completing(fused) as partial:
-                self.optimize(model, samples, partial)
+        path = folder / f"{self.name}.onnx"
         if not path.exists():
             with completing(path) as partial:
+                fused = partial.with_name("fused.onnx")
+                self.optimize(model, samples, fused)
                 self.quantize(fused, samples, partial)
         return path
 

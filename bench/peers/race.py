@@ -73,8 +73,8 @@ def candidates(model: Model) -> list[list[Setting]]:
     if model.heads:
         family = "bert" if model.tokens else "vit"
         onnx_runtime = [
-            OnnxRuntimeTransformer(family, model.heads, model.width, form)
-            for form in ("dynamic", *forms)
+            OnnxRuntimeTransformer(family, model.heads, model.width, dynamic)
+            for dynamic in (True, False)
         ]
         onnx_runtime.append(OnnxRuntime())
     else:
