@@ -7,6 +7,7 @@
 #include "runtime/context.h"
 #include "runtime/topology.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 enum { STARTS = 5, RACE_MILLISECONDS = 2000 };
@@ -38,6 +39,41 @@ static bool time_start(const struct measurement *measurement, qrt_error *error) 
     put_number(measurement->row, "ready_ms", qrt_times_of(ready, STARTS).p50);
     put_number(measurement->row, "first_result_ms", qrt_times_of(first_result, STARTS).p50);
     return true;
+}
+
+/* Binding a reserved context to the measured shapes from others, with the caches as a run leaves
+ * them. A plan that cannot reserve for its largest shapes has no such time. */
+static bool time_rebinding(const struct measurement *measurement, struct instance *running,
+                           qrt_error *error) {
+    const qrt_plan *plan = running->context->binding.plan;
+    struct region *region = qrt_region_child(measurement->region);
+    qrt_shape *own = NEW(region, qrt_shape, plan->input_count);
+    qrt_shape *others = NEW(region, qrt_shape, plan->input_count);
+    bool smallest = true, largest = true;
+    for (size_t i = 0; i < plan->input_count; i++) {
+        const qrt_port *port = qrt_plan_input(plan, i);
+        own[i] = measurement->inputs[i].shape;
+        smallest &= memcmp(own[i].dims, port->min.dims, own[i].rank * sizeof(int64_t)) == 0;
+        largest &= memcmp(own[i].dims, port->max.dims, own[i].rank * sizeof(int64_t)) == 0;
+    }
+    if (smallest && largest)
+        return true;
+    for (size_t i = 0; i < plan->input_count; i++)
+        others[i] = smallest ? qrt_plan_input(plan, i)->max : qrt_plan_input(plan, i)->min;
+    struct instance *instance =
+        qrt_instance_create(region, plan, measurement->setup, measurement->inputs, error);
+    bool ok = instance, reserved = ok && qrt_context_reserve(instance->context, NULL);
+    double times[STARTS];
+    for (int i = 0; ok && reserved && i < STARTS; i++) {
+        ok = qrt_context_bind(instance->context, others, error) && qrt_instance_run(running, error);
+        int64_t start = qrt_system_now();
+        ok = ok && qrt_context_bind(instance->context, own, error);
+        times[i] = qrt_milliseconds_since(start);
+    }
+    if (ok && reserved)
+        put_number(measurement->row, "rebind_ms", qrt_times_of(times, STARTS).p50);
+    qrt_region_clear(region);
+    return ok;
 }
 
 static struct instance *start_plan(const struct measurement *measurement, qrt_error *error) {
@@ -90,7 +126,8 @@ bool qrt_measure_latency(struct region *region, const struct subject *subject, s
     struct measurement measurement = {region, subject, setup,
                                       qrt_subject_inputs(region, subject, setup.batch), row};
     struct instance *instance = start_plan(&measurement, error);
-    if (!instance || !time_start(&measurement, error))
+    if (!instance || !time_start(&measurement, error) ||
+        !time_rebinding(&measurement, instance, error))
         return false;
     struct contender contenders[] = {{.run = qrt_instance_run, .user = instance},
                                      {.run = qrt_run_baseline}};

@@ -48,7 +48,8 @@ static void add_costs(json_t *row, json_t *result, const char *prefix) {
     json_object_set(row, "file_bytes",
                     json_object_get(result, *prefix ? "fp32_model_bytes" : "plan_bytes"));
     pick(row, result, prefix,
-         KEYS("peak_memory_bytes", "ready_ms", "first_result_ms", "prepare_ms", "prepared_bytes"));
+         KEYS("peak_memory_bytes", "ready_ms", "first_result_ms", "rebind_ms", "prepare_ms",
+              "prepared_bytes"));
 }
 
 /* A row for the baseline, if there is one, and a row for the plan. */

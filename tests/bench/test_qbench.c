@@ -64,7 +64,7 @@ static void a_model_is_swept_on_synthetic_input(const struct test *test) {
         const json_t *row = row_of(result, "sweep", i);
         assert_int_equal(number(row, "batch"), i % 2 ? 3 : 1);
         assert_int_equal(number(row, "threads"), i / 2 + 1);
-        assert_true(number(row, "fp32_p50_ms") > 0);
+        assert_true(number(row, "fp32_p50_ms") > 0 && number(row, "rebind_ms") > 0);
     }
     assert_true(number(row_of(result, "sweep", 1), "arena_bytes") > number(result, "arena_bytes"));
 }
