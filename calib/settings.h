@@ -21,6 +21,7 @@
     X(PASS_COMPENSATE_ROUNDING, "compensate-rounding")                                             \
     X(PASS_CORRECT_BIAS, "correct-bias")                                                           \
     X(PASS_ROW_RANGES, "row-ranges")                                                               \
+    X(PASS_BYTE_EMBEDDINGS, "byte-embeddings")                                                     \
     X(PASS_WIDEN, "widen")                                                                         \
     X(PASS_FUSE_CONVERTS, "fuse-converts")                                                         \
     X(PASS_FUSE_RESIDUALS, "fuse-residuals")                                                       \

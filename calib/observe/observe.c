@@ -68,11 +68,17 @@ static void add_to_channels(const struct tensor_statistics *tensor, const float 
             add_tile(tensor, data + row * tensor->channels, min_i64(TILE_ROWS, rows - row), first);
 }
 
+/* Minus infinity is how a model says that a position is masked. */
+static int64_t count_suspects(const struct histogram *histogram, const struct value *value) {
+    return histogram_count(histogram, FIRST_NON_FINITE_BIN, SIDE_BINS) -
+           (value->producer ? histogram->counts[SIDE_BINS + FIRST_NON_FINITE_BIN] : 0);
+}
+
 static void add_tensor(struct observation *observation, const struct value *value,
                        const struct array *array) {
     const struct tensor_statistics *tensor = observation->statistics->tensors[value->id];
     int64_t count = qrt_array_elements(array);
-    int64_t before = histogram_count(tensor->histogram, FIRST_NON_FINITE_BIN, SIDE_BINS);
+    int64_t before = count_suspects(tensor->histogram, value);
 #pragma omp parallel sections if (count >= PARALLEL_ELEMENTS)
     {
 #pragma omp section
@@ -80,10 +86,10 @@ static void add_tensor(struct observation *observation, const struct value *valu
 #pragma omp section
         add_to_channels(tensor, array->data, count);
     }
-    /* An op that only moves values is never their source, though a pad may add -infinity. */
+    /* An op that only moves values is never their source. */
     bool computed = !value->producer || value->producer->op->rule != RULE_KEEPS;
     if (!observation->first_non_finite && computed &&
-        histogram_count(tensor->histogram, FIRST_NON_FINITE_BIN, SIDE_BINS) > before)
+        count_suspects(tensor->histogram, value) > before)
         observation->first_non_finite = value;
 }
 

@@ -108,6 +108,13 @@ static bool lower(struct lowering *lowering, const struct node *node, qrt_error 
     return true;
 }
 
+/* A small divisor would round to 0. */
+static bool defies_ranges(const struct graph *graph, const struct node *node) {
+    (void)graph;
+    const struct binary_attributes *binary = node->attributes;
+    return binary->function == BINARY_DIVIDE && !node->inputs[1]->data;
+}
+
 const struct op qrt_op_binary = {
     .name = "binary",
     .attributes_bytes = sizeof(struct binary_attributes),
@@ -117,5 +124,6 @@ const struct op qrt_op_binary = {
     .lower = lower,
     .accepts = accepts,
     .permute = qrt_permute_nothing,
+    .defies_ranges = defies_ranges,
     .epilogue_parts = epilogue_parts,
 };

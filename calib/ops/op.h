@@ -98,6 +98,9 @@ struct op {
     /* For RULE_KEEPS: whether it writes numbers that its input does not hold, other than 0. */
     bool (*blends)(const struct node *node);
 
+    /* Whether no range that is fixed in advance suits the node's operands. */
+    bool (*defies_ranges)(const struct graph *graph, const struct node *node);
+
     /* Whether the int8 form takes a scale per channel on its inputs and output at no cost. */
     bool (*takes_channel_scales)(const struct graph *graph, const struct node *node);
 

@@ -103,6 +103,15 @@ static bool lower(struct lowering *lowering, const struct node *node, qrt_error 
     return true;
 }
 
+/* A sum grows with the length of a sentence, or the size of an image. */
+static bool defies_ranges(const struct graph *graph, const struct node *node) {
+    const struct reduce_attributes *reduce = node->attributes;
+    for (int axis = 0; axis < node->inputs[0]->shape.rank; axis++)
+        if (reduce->axes[axis] && qrt_value_dim(graph, node->inputs[0], axis) < 0)
+            return reduce->function == REDUCE_SUM;
+    return false;
+}
+
 const struct op qrt_op_reduce = {
     .name = "reduce",
     .attributes_bytes = sizeof(struct reduce_attributes),
@@ -112,5 +121,6 @@ const struct op qrt_op_reduce = {
     .lower = lower,
     .permute = permute,
     .takes_channel_scales = takes_channel_scales,
+    .defies_ranges = defies_ranges,
     .epilogue_parts = epilogue_parts,
 };

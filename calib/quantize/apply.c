@@ -1,5 +1,6 @@
 /* Writing a scheme and its weights into a clone of the graph. */
 #include "calib/ops/ops.h"
+#include "calib/quantize/embeddings.h"
 #include "calib/quantize/quantizer.h"
 #include "calib/quantize/range.h"
 
@@ -24,6 +25,10 @@ static void replace_weights(struct graph *graph, struct node *node,
     qrt_node_set_input(
         graph, node, WEIGHTED_BIAS,
         qrt_graph_constant(graph, qrt_format(graph->region, "%s.bias", node->name), bias));
+}
+
+static bool has_byte_table(const struct scheme *scheme, const struct value *value) {
+    return scheme->needs[value->id].byte_table && !override_of(scheme, value).keep_float;
 }
 
 /* `copy` is the clone of `node`. */
@@ -127,6 +132,9 @@ struct findings qrt_quantize(struct quantizer *quantizer, struct graph *graph,
     }
     for (size_t i = 0; i < value_count; i++)
         store(&application.scheme, graph, values[i]);
+    for (size_t i = 0; i < value_count; i++)
+        if (has_byte_table(&application.scheme, values[i]))
+            qrt_quantize_embedding(graph, values[i]->producer);
     assess_tensors(&application);
     findings->int8_mac_share = int8_mac_share(findings);
     return *findings;

@@ -103,6 +103,8 @@ static enum precision best_precision(const struct scheme *scheme, const struct n
         return PRECISION_INT8;
     if (override_of(scheme, output).keep_float)
         return FLOAT_OVERRIDDEN;
+    if (node->op->defies_ranges && node->op->defies_ranges(scheme->statistics->graph, node))
+        return FLOAT_NO_RANGE;
     struct need need = scheme->needs[output->id];
     if (need.wide_weights || (need.wide_value && !qrt_can_write_f32(scheme, node)))
         return FLOAT_WIDENED;

@@ -4,8 +4,7 @@
 #include "calib/graph/quantization.h"
 #include "calib/observe/engine.h"
 #include "calib/ops/ops.h"
-#include "kernels/row_range/row_range.h"
-#include "runtime/cpu.h"
+#include "calib/quantize/scales.h"
 
 /* A probe runs the rest of the graph, so as many witnesses are used as this many multiply-adds pay
  * for. Writing one element costs about as much as ELEMENT_COST of them. */
@@ -137,28 +136,11 @@ static void round_to_grid(const struct quantization *grid, const struct array *a
 
 static void round_rows(const struct quantization *grid, const struct array *array, float *to,
                        struct region *scratch) {
-    int64_t width = array->shape.dims[array->shape.rank - 1];
-    int64_t rows = qrt_array_elements(array) / width;
-    float *multipliers = NEW(scratch, float, width);
-    for (int64_t c = 0; c < width; c++)
-        multipliers[c] = 1 / qrt_channel_grid(grid, c).scale;
-    struct row_range_block block = {
-        .input = array->data,
-        .multipliers = multipliers,
-        .output = NEW(scratch, uint8_t, (rows * width)),
-        .scales = NEW(scratch, float, rows),
-        .zero_points = NEW(scratch, int32_t, rows),
-        .rows = rows,
-        .width = width,
-        .input_stride = width,
-        .output_stride = width,
-        .scratch = NEW(scratch, float, 2 * round_up(width, CHANNEL_BLOCK)),
-    };
-    qrt_kernels_select(qrt_cpu_features()).row_range->quantize(&block);
-    for (int64_t y = 0, i = 0; y < rows; y++)
-        for (int64_t c = 0; c < width; c++, i++)
-            to[i] =
-                (float)(block.output[i] - block.zero_points[y]) * block.scales[y] / multipliers[c];
+    struct row_range_block block = qrt_round_rows(scratch, array, grid);
+    for (int64_t y = 0, i = 0; y < block.rows; y++)
+        for (int64_t c = 0; c < block.width; c++, i++)
+            to[i] = (float)(block.output[i] - block.zero_points[y]) * block.scales[y] /
+                    block.multipliers[c];
 }
 
 static void round_value(const struct probe *probe, const struct array *array, float *to,
@@ -228,7 +210,7 @@ static const float *apply_probe(struct survey *survey, const struct value *value
     const struct probe *probe = &survey->probes[value->id];
     qrt_region_clear(prober->scratch);
     float *contents = NEW(prober->scratch, float, qrt_array_elements(array));
-    if (probe->grid) {
+    if (!probe->weights) {
         round_value(probe, array, contents, prober->scratch);
         if (probe->own)
             add_powers(probe->own, array, contents);
@@ -252,7 +234,7 @@ static bool add_noise(struct survey *survey, uint32_t id, const struct array *ou
 }
 
 static bool is_set(const struct probe *probe) {
-    return probe->grid || probe->weights;
+    return probe->grid || probe->per_row || probe->weights;
 }
 
 static void fork_at_value(void *user, const struct value *value, const struct array *array) {

@@ -22,7 +22,8 @@ int64_t qrt_probe_macs(const struct prober *prober, const struct node *node);
 bool qrt_probe_scheme(struct prober *prober, const struct scheme *scheme, double *noise,
                       qrt_error *error);
 
-/* One rounding alone: of a value to `grid`, or else of its producer's weights. */
+/* One rounding alone: of a value, to `grid` or by rows or both, or else of its producer's weights.
+ */
 struct probe {
     const struct quantization *grid;
     bool per_row;

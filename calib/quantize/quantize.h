@@ -21,6 +21,7 @@ struct override {
     X(FLOAT_EXCLUDED, "it was excluded")                                                           \
     X(FLOAT_OVERRIDDEN, "tuning returned it to float")                                             \
     X(FLOAT_WIDENED, "8 bits cannot hold its values")                                              \
+    X(FLOAT_NO_RANGE, "no fixed range suits it")                                                   \
     X(FLOAT_NOT_GIVEN, "the model does not quantize it")                                           \
     X(FLOAT_NEVER_RAN, "the calibration data never reached it")                                    \
     X(FLOAT_NO_GAIN, "it does not lie between int8 layers")

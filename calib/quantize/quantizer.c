@@ -4,6 +4,7 @@
 #include "calib/graph/quantization.h"
 #include "calib/observe/engine.h"
 #include "calib/ops/ops.h"
+#include "calib/quantize/embeddings.h"
 #include "calib/quantize/rows.h"
 
 /* A single rounding is undone if by itself it leaves the outputs less SQNR than this; or, where
@@ -299,7 +300,11 @@ static bool analyse(struct analysis *analysis, qrt_error *error) {
     for (const struct node *node = quantizer->statistics->graph->first; node; node = node->next)
         if (node->op->weight_layout)
             count_layer(analysis, node);
-    const double *noises = widen_values(analysis, error) ? probe_layers(analysis, error) : NULL;
+    if (!widen_values(analysis, error) ||
+        !qrt_choose_embeddings(analysis->prober, &analysis->scheme, quantizer->needs,
+                               &analysis->other_noise, error))
+        return false;
+    const double *noises = probe_layers(analysis, error);
     if (!noises)
         return false;
     choose_bounds(analysis, noises);

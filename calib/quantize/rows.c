@@ -2,10 +2,11 @@
 
 #include "calib/ops/ops.h"
 
-/* Values get row ranges, the most noise saved first, until the activations leave the outputs this
- * much SQNR, or the next would save less than this share of their noise. */
-#define ENOUGH_DB 33.0
-#define LEAST_SAVING 0.03
+/* Values get row ranges, the most noise saved first, as long as the next saves a tenth of all the
+ * activations' noise, and these leave the outputs less SQNR than the first figure. Below the
+ * second, a fiftieth will do. */
+#define GOOD_DB 33.0
+#define POOR_DB 23.0
 /* Of the multiply-adds. A CNN's classifier has too few to be worth the probes. */
 #define LEAST_DENSE_SHARE 0.05
 
@@ -13,6 +14,11 @@ struct candidate {
     const struct value *value;
     double noise, saving;
 };
+
+static double least_saving(double noise) {
+    double sqnr_db = -10 * log10(noise);
+    return sqnr_db >= GOOD_DB ? INFINITY : noise / (sqnr_db >= POOR_DB ? 10 : 50);
+}
 
 /* Whether a value is computed only for `reader`, by a node that would follow it into f32. */
 static bool follows_into_f32(const struct scheme *scheme, const struct node *reader,
@@ -67,9 +73,8 @@ static bool is_mostly_convolution(const struct prober *prober, const struct grap
 }
 
 /* Probes with row ranges only the candidates that have enough noise to save. */
-static bool measure_savings(struct prober *prober, const struct scheme *scheme, double least,
-                            struct need *needs, struct candidate *candidates, size_t count,
-                            qrt_error *error) {
+static bool measure_savings(struct prober *prober, const struct scheme *scheme, struct need *needs,
+                            struct candidate *candidates, size_t count, qrt_error *error) {
     uint32_t value_count = scheme->statistics->graph->value_count;
     struct probe *probes = NEW(scheme->region, struct probe, value_count);
     for (size_t i = 0; i < count; i++)
@@ -81,7 +86,7 @@ static bool measure_savings(struct prober *prober, const struct scheme *scheme, 
     probes = NEW(scheme->region, struct probe, value_count);
     for (struct candidate *c = candidates; c < candidates + count; c++) {
         c->noise = c->saving = replaced_noise(scheme, c->value, noises);
-        if (c->saving >= least)
+        if (c->noise >= pow(10, -GOOD_DB / 10) / 10)
             probes[c->value->id] = (struct probe){qrt_row_grid(scheme, c->value), .per_row = true,
                                                   .own = &needs[c->value->id].with_rows};
         else
@@ -95,8 +100,7 @@ static bool measure_savings(struct prober *prober, const struct scheme *scheme, 
 
 bool qrt_choose_row_ranges(struct prober *prober, const struct scheme *scheme, double noise,
                            struct need *needs, bool *changed, qrt_error *error) {
-    double enough = pow(10, -ENOUGH_DB / 10);
-    if (scheme->settings->disabled[PASS_ROW_RANGES] || noise <= enough ||
+    if (scheme->settings->disabled[PASS_ROW_RANGES] || isinf(least_saving(noise)) ||
         is_mostly_convolution(prober, scheme->statistics->graph))
         return true;
     struct candidate *candidates = NULL;
@@ -108,7 +112,7 @@ bool qrt_choose_row_ranges(struct prober *prober, const struct scheme *scheme, d
     }
     if (count == 0)
         return true;
-    if (!measure_savings(prober, scheme, LEAST_SAVING * enough, needs, candidates, count, error))
+    if (!measure_savings(prober, scheme, needs, candidates, count, error))
         return false;
 
     /* Large noises together are less than their sum, as the outputs have only so much to lose. */
@@ -116,11 +120,11 @@ bool qrt_choose_row_ranges(struct prober *prober, const struct scheme *scheme, d
     for (size_t i = 0; i < count; i++)
         sum += candidates[i].noise;
     noise = fmax(noise, sum);
-    while (noise > enough) {
+    for (size_t round = 0; round < count; round++) {
         struct candidate *best = candidates;
         for (size_t i = 1; i < count; i++)
             best = candidates[i].saving > best->saving ? &candidates[i] : best;
-        if (!(best->saving >= LEAST_SAVING * noise))
+        if (!(best->saving >= least_saving(noise)))
             break;
         *changed = needs[best->value->id].row_ranges = true;
         noise -= best->saving;

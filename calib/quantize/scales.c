@@ -1,6 +1,8 @@
 #include "calib/quantize/scales.h"
 
+#include "calib/graph/quantization.h"
 #include "calib/quantize/range.h"
+#include "runtime/cpu.h"
 
 #define SMALLEST_SCALE 0x1p-60F
 /* No scale is below this share of the largest: a channel that was silent may yet speak. */
@@ -111,4 +113,27 @@ struct quantization *qrt_smooth_grid(struct region *region, const struct clamp *
     for (int64_t c = 0; c < count; c++)
         smoothed[c].high *= (float)widest;
     return qrt_fit_grid(region, smoothed, count);
+}
+
+struct row_range_block qrt_round_rows(struct region *region, const struct array *array,
+                                      const struct quantization *grid) {
+    int64_t width = array->shape.dims[array->shape.rank - 1];
+    int64_t rows = qrt_array_elements(array) / width;
+    float *multipliers = NEW(region, float, width);
+    for (int64_t c = 0; c < width; c++)
+        multipliers[c] = 1 / qrt_channel_grid(grid, c).scale;
+    struct row_range_block block = {
+        .input = array->data,
+        .multipliers = multipliers,
+        .output = NEW(region, uint8_t, (rows * width)),
+        .scales = NEW(region, float, rows),
+        .zero_points = NEW(region, int32_t, rows),
+        .rows = rows,
+        .width = width,
+        .input_stride = width,
+        .output_stride = width,
+        .scratch = NEW(region, float, 2 * round_up(width, CHANNEL_BLOCK)),
+    };
+    qrt_kernels_select(qrt_cpu_features()).row_range->quantize(&block);
+    return block;
 }

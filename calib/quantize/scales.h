@@ -3,6 +3,7 @@
 #define QRT_CALIB_QUANTIZE_SCALES_H
 
 #include "calib/graph/graph.h"
+#include "kernels/row_range/row_range.h"
 
 /* The finest grids with one zero point that hold these ranges, each of which includes 0. */
 struct quantization *qrt_fit_grid(struct region *region, const struct clamp *ranges, int64_t count);
@@ -22,5 +23,9 @@ void qrt_balance_scales(struct quantization *grid, const struct channel_cost *co
  * the weights that read it, as SmoothQuant does. The zero points are 0. */
 struct quantization *qrt_smooth_grid(struct region *region, const struct clamp *ranges,
                                      const struct channel_cost *costs, int64_t count);
+
+/* What STEP_QUANTIZE_ROWS makes of an f32 array. `grid` may be NULL. */
+struct row_range_block qrt_round_rows(struct region *region, const struct array *array,
+                                      const struct quantization *grid);
 
 #endif

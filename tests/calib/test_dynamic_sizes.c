@@ -1,5 +1,5 @@
 /* Sizes that vary: one plan serves all that fit, and refuses, by node, those that do not. */
-#include "tests/support/plan.h"
+#include "tests/calib/calibration.h"
 
 static struct value *add_dynamic_image(struct builder *net) {
     struct dim_table *dims = net->graph->dims;
@@ -62,6 +62,22 @@ static void a_residual_block_takes_every_size(const struct test *test) {
         check_size(&net, plan, DIMS(1, height, 44 - height, 3));
 }
 
+static void images_of_many_sizes_calibrate_one_plan(const struct test *test) {
+    struct builder net = start_graph(test);
+    struct value *x = add_conv(&net, add_dynamic_image(&net), 16, (struct square){.size = 3});
+    add_output(&net, add_conv(&net, add_relu(&net, x), 4, (struct square){.size = 3, .stride = 2}));
+    struct array images[8];
+    for (int64_t i = 0; i < 8; i++)
+        images[i] = random_array(test, DIMS(1, 8 + 3 * i, 30 - 2 * i, 3), -1, 1);
+    struct calibration calibration =
+        calibrate(test, net.graph, samples_of(test, images, 8), (struct settings){0});
+    assert_true(calibration.findings.int8_mac_share == 1);
+    for (int64_t height = 4; height <= 40; height += 18) {
+        struct array unseen = random_array(test, DIMS(1, height, 44 - height, 3), -1, 1);
+        assert_above(compare(test, &calibration, unseen).sqnr_db, 30);
+    }
+}
+
 static void an_add_refuses_sizes_that_differ(const struct test *test) {
     struct builder net = start_graph(test);
     struct value *x = add_dynamic_image(&net);
@@ -87,9 +103,8 @@ static void a_reshape_refuses_another_count(const struct test *test) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(a_residual_block_takes_every_size),
-        TEST(an_add_refuses_sizes_that_differ),
-        TEST(a_concat_refuses_sizes_that_differ),
+        TEST(a_residual_block_takes_every_size), TEST(images_of_many_sizes_calibrate_one_plan),
+        TEST(an_add_refuses_sizes_that_differ),  TEST(a_concat_refuses_sizes_that_differ),
         TEST(a_reshape_refuses_another_count),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

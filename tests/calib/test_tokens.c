@@ -1,5 +1,10 @@
-/* Sequences of tokens: ranges for each row, smoothing, and lengths and batches that vary. */
+/* Sequences of tokens: ranges for each row, smoothing, masks, embeddings, and lengths and batches
+ * that vary. */
 #include "tests/calib/calibration.h"
+
+#include "calib/ops/indexing.h"
+
+#include <stdlib.h>
 
 enum { WIDTH = 48, MAX_BATCH = 4, MAX_LENGTH = 40, SAMPLES = 24 };
 
@@ -125,6 +130,101 @@ static void a_sample_does_not_depend_on_its_batch_mates(const struct test *test)
     }
 }
 
+static void a_sum_over_the_tokens_stays_in_float(const struct test *test) {
+    struct builder net = start_graph(test);
+    struct value *x = add_relu(&net, add_dense(&net, add_sequence(&net), WIDTH));
+    struct reduce_attributes over_tokens = {REDUCE_SUM, .axes[1] = true};
+    struct value *sum = add_node(&net, &qrt_op_reduce, &over_tokens, INPUTS(x));
+    struct value *share = add_binary(&net, BINARY_DIVIDE, x, add_scaling(&net, sum, 1, 1));
+    add_output(&net, add_dense(&net, share, 8));
+    struct calibration calibration = calibrate(
+        test, net.graph, draw_samples(test, (struct outliers){1, 1}), (struct settings){0});
+    assert_int_equal(finding_of(&calibration.findings, sum).precision, FLOAT_NO_RANGE);
+    assert_int_equal(finding_of(&calibration.findings, share).precision, FLOAT_NO_RANGE);
+}
+
+static void a_mask_of_minus_infinity_is_no_fault(const struct test *test) {
+    struct builder net = start_graph(test);
+    struct array mask = random_array(test, DIMS(1, 1, WIDTH), 0, 0);
+    ((float *)mask.data)[WIDTH - 1] = -INFINITY;
+    struct value *x = add_binary(&net, BINARY_ADD, add_dense(&net, add_sequence(&net), WIDTH),
+                                 add_constant(&net, mask));
+    x = add_node(&net, &qrt_op_softmax, &(struct axis_attributes){2}, INPUTS(x));
+    add_output(&net, add_dense(&net, x, 8));
+    struct outliers none = {1, 1};
+    struct calibration calibration =
+        calibrate(test, net.graph, draw_samples(test, none), (struct settings){0});
+    assert_int_equal(calibration.reporter->warning_count, 0);
+    assert_above(compare(test, &calibration, draw_sequence(test, 1, 9, none)).sqnr_db, 30);
+}
+
+/* A table whose rows differ a thousandfold in size, and then a layer. */
+static void an_embedding_table_is_stored_in_bytes(const struct test *test) {
+    enum { ROWS = 500, LENGTH = 20 };
+    struct builder net = start_graph(test);
+    struct array table = random_array(test, DIMS(ROWS, WIDTH), -1, 1);
+    for (int i = 0; i < ROWS * WIDTH; i++)
+        ((float *)table.data)[i] *= i / WIDTH % 2 ? 1 : 1e-3F;
+    struct value *ids =
+        qrt_graph_input(net.graph, "ids", QRT_I64, qrt_constant_shape(net.graph, &DIMS(1, LENGTH)));
+    struct value *x = qrt_build_gather(net.graph, "embedding", add_constant(&net, table), ids, 0);
+    add_output(&net, x);
+    add_output(&net, add_dense(&net, x, 8));
+    struct array arrays[SAMPLES];
+    for (int i = 0; i < SAMPLES; i++) {
+        arrays[i] = qrt_array_create(test->region, QRT_I64, DIMS(1, LENGTH));
+        for (int k = 0; k < LENGTH; k++)
+            ((int64_t *)arrays[i].data)[k] = random_between(test->random, 0, ROWS - 1);
+    }
+    const struct samples *samples = samples_of(test, arrays, SAMPLES);
+    struct plan_bytes bytes = compile_clone(test, net.graph, samples, (struct settings){0}).plan;
+    struct settings wide = {.disabled[PASS_BYTE_EMBEDDINGS] = true};
+    size_t table_bytes = qrt_tensor_bytes(QRT_F32, &table.shape);
+    assert_true(bytes.size < table_bytes / 2);
+    assert_true(compile_clone(test, net.graph, samples, wide).plan.size > table_bytes);
+
+    const float *found = run_plan(test, open_plan_bytes(test, bytes), arrays[0], 1)->data;
+    for (int64_t k = 0; k < LENGTH; k++) {
+        const float *row = (float *)table.data + ((int64_t *)arrays[0].data)[k] * WIDTH;
+        assert_above(sqnr_db(row, found + k * WIDTH, WIDTH), 44);
+    }
+}
+
+static void *count_allocation(void *count, size_t size) {
+    ++*(int *)count;
+    return aligned_alloc(CACHE_LINE, (size_t)round_up((int64_t)size, CACHE_LINE));
+}
+
+static void release_allocation(void *count, void *memory) {
+    (void)count;
+    free(memory);
+}
+
+static void a_reserved_context_changes_length_without_allocating(const struct test *test) {
+    struct outliers outliers = {60, 1};
+    struct plan_bytes bytes =
+        compile_clone(test, feed_forward(test), draw_samples(test, outliers), (struct settings){0})
+            .plan;
+    struct array input = draw_sequence(test, MAX_BATCH, MAX_LENGTH, outliers);
+    struct array output = qrt_array_create(test->region, QRT_F32, input.shape);
+    int count = 0;
+    qrt_use_allocator(count_allocation, release_allocation, &count);
+    qrt_plan *plan = qrt_plan_from_memory(bytes.data, bytes.size, test->error);
+    qrt_context *context = plan ? qrt_context_create(plan, 2, test->error) : NULL;
+    bool ran = context && qrt_context_reserve(context, test->error);
+    int reserved = count;
+    for (int64_t length = 1; ran && length <= MAX_LENGTH; length++)
+        ran =
+            qrt_context_bind(context, &DIMS(1 + length % MAX_BATCH, length, WIDTH), test->error) &&
+            qrt_run(context, (const void *[]){input.data}, &output.data, test->error);
+    qrt_context_destroy(context);
+    qrt_plan_close(plan);
+    qrt_use_allocator(NULL, NULL, NULL);
+    assert_ok(test, ran);
+    assert_true(reserved > 0);
+    assert_int_equal(count, reserved);
+}
+
 static void a_length_out_of_bounds_is_named(const struct test *test) {
     const qrt_plan *plan =
         try_graph(test, feed_forward(test), (struct outliers){1, 1}, PASS_WIDEN).plan;
@@ -142,6 +242,10 @@ int main(void) {
         TEST(a_large_channel_is_smoothed_into_the_weights),
         TEST(an_activation_before_row_ranges_stays_in_float),
         TEST(a_sample_does_not_depend_on_its_batch_mates),
+        TEST(a_sum_over_the_tokens_stays_in_float),
+        TEST(a_mask_of_minus_infinity_is_no_fault),
+        TEST(an_embedding_table_is_stored_in_bytes),
+        TEST(a_reserved_context_changes_length_without_allocating),
         TEST(a_length_out_of_bounds_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
