@@ -10,7 +10,7 @@ cd "$(dirname "$0")"
 packages=(
     gcc g++ libc6-dev cmake ninja-build pkg-config protobuf-c-compiler libprotobuf-c-dev libdnnl-dev
     libhwloc-dev libjansson-dev libjpeg-dev libpng-dev libyaml-dev libzip-dev zlib1g-dev
-    libexpat1-dev libhdf5-dev libcmocka-dev libmicrohttpd-dev curl
+    libexpat1-dev libhdf5-dev libcmocka-dev libmicrohttpd-dev libutf8proc-dev curl
 )
 if [[ $(uname -m) == x86_64 ]]; then
     packages+=(libxsmm-dev)

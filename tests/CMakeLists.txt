@@ -23,6 +23,7 @@ endif()
 # Each tests/FOLDER/test_NAME.c is one cmocka program, FOLDER_NAME. It exits with 77 to be skipped.
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+add_subdirectory(sentence)
 add_subdirectory(server)
 
 file(GLOB_RECURSE programs CONFIGURE_DEPENDS test_*.c)

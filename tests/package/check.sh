@@ -57,7 +57,7 @@ check_exports() {
 check_cmake() {
     build_consumer "$work/installed" -DCMAKE_PREFIX_PATH="$prefix"
     local example
-    for example in embed server; do
+    for example in embed sentence server; do
         cp -r "$source/examples/$example" "$work/$example"
         quietly cmake -S "$work/$example" -B "$work/$example/build" -DCMAKE_PREFIX_PATH="$prefix" \
             -DPLAN="$source/tests/plans/v1/resnet.qplan"
