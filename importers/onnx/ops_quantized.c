@@ -147,6 +147,9 @@ static struct value *translate_dynamic_quantize(struct site *site) {
     struct value *scale = qrt_build_with_number(
         graph, part(site, "scale"), COMPUTE_MAX,
         qrt_build_with_number(graph, name, COMPUTE_DIVIDE, span, UINT8_MAX), FLT_MIN);
+    scale = qrt_build_compute(graph, part(site, "scale"), COMPUTE_SELECT, /* 1 if all are 0. */
+                              INPUTS(qrt_build_with_number(graph, name, COMPUTE_EQUAL, span, 0),
+                                     qrt_build_number(graph, name, QRT_F32, 1), scale));
     struct value *zero =
         qrt_build_compute(graph, name, COMPUTE_NEGATE,
                           INPUTS(qrt_build_binary(graph, name, BINARY_DIVIDE, low, scale)));

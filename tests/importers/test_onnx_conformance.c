@@ -12,7 +12,7 @@
 
 #define CASES "/usr/share/libonnx-testdata/data/node"
 
-enum { LEAST_PASSES = 663 };
+enum { LEAST_PASSES = 678 };
 enum verdict { PASSED, REFUSED, WRONG, VERDICT_COUNT };
 
 static bool uses_bf16(const char *folder) {
