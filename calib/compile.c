@@ -59,6 +59,10 @@ static bool quantize(const struct compile_job *job, struct workshop *workshop,
                      struct compile_result *result, qrt_error *error) {
     struct given_census census = qrt_count_given(job->graph);
     workshop->given = census.quantized;
+    if (census.quantized && census.open_layers == 0 && job->goal.loss.kind)
+        return qrt_fail_as(
+            error, QRT_BAD_OPTION,
+            "the model is already quantized, which leaves --max-loss nothing to tune");
     bool asked = job->saved_count > 0 || job->save_statistics || job->goal.loss.kind;
     if (!census.quantized || asked || (census.open_layers > 0 && job->samples))
         return calibrate(job, workshop, result, error);

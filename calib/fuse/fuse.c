@@ -174,6 +174,8 @@ void qrt_fuse(struct graph *graph, const struct settings *settings) {
         {PASS_FUSE_TABLES, fuse_table},       {PASS_FUSE_TABLES, fuse_row_function},
         {PASS_FUSE_CONVERTS, fuse_convert},
     };
+    if (!settings->disabled[PASS_FUSE_TABLES])
+        qrt_fuse_curves(graph);
     for (size_t i = 0; i < COUNT_OF(passes); i++) {
         if (settings->disabled[passes[i].pass])
             continue;

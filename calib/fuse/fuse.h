@@ -8,6 +8,9 @@
 /* Works on quantized and float graphs alike. A value that is fused away is never rounded. */
 void qrt_fuse(struct graph *graph, const struct settings *settings);
 
+/* Its first pass: arithmetic on two functions of one given value becomes a lookup. */
+void qrt_fuse_curves(struct graph *graph);
+
 /* The node that fusion would move `add` into, or NULL. */
 struct node *qrt_residual_host(const struct graph *graph, const struct node *add);
 

@@ -134,6 +134,11 @@ void qrt_node_drop_inputs(struct node *node) {
     node->input_count = 0;
 }
 
+void qrt_node_drop_input(struct node *node) {
+    int last = --node->input_count;
+    remove_use(node->inputs[last], (struct use){node, last});
+}
+
 void qrt_graph_replace(struct graph *graph, struct value *old, struct value *replacement) {
     if (old == replacement)
         return;

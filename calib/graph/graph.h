@@ -129,6 +129,7 @@ struct value *qrt_graph_add(struct graph *graph, const struct op *op, const char
 /* As in a struct use, a NULL node stands for the graph's outputs. */
 void qrt_node_set_input(struct graph *graph, struct node *node, int index, struct value *value);
 void qrt_node_append_input(struct graph *graph, struct node *node, struct value *value);
+void qrt_node_drop_input(struct node *node); /* The last one. */
 void qrt_node_drop_inputs(struct node *node);
 
 /* Makes every user of `old`, except the producer of `replacement`, use `replacement`. */

@@ -120,6 +120,13 @@ static bool lower_lookup(struct lowering *lowering, const struct node *node, qrt
     return true;
 }
 
+static float look_up(const struct node *node, float x) {
+    const struct lookup_attributes *lookup = node->attributes;
+    struct grid output = qrt_channel_grid(node->outputs[0]->quantization, 0);
+    uint8_t stored = qrt_quantize_value(qrt_channel_grid(node->inputs[0]->quantization, 0), x);
+    return (float)(lookup->table[stored] - output.zero_point) * output.scale;
+}
+
 /* It exists only after fusion, so it is never evaluated. */
 const struct op qrt_op_lookup = {
     .name = "lookup",
@@ -127,4 +134,5 @@ const struct op qrt_op_lookup = {
     .rule = RULE_RESCALES,
     .infer = qrt_infer_elementwise,
     .lower = lower_lookup,
+    .scalar = look_up,
 };

@@ -2,7 +2,7 @@
  * ahead of its output, which it then does itself. The others get their inputs back in f32. */
 #include "calib/quantize/given.h"
 
-#include "calib/graph/blocks.h"
+#include "calib/fuse/fuse.h"
 #include "calib/graph/quantization.h"
 #include "calib/ops/quantized.h"
 #include "calib/quantize/scheme.h"
@@ -90,8 +90,8 @@ static void read_as_float(const struct walk *walk, struct node *node, int index)
     if (!is_given(value))
         return;
     struct value **copy = &walk->floats[value->id];
-    graph->insert_before = node;
-    if (!*copy || qrt_blocks_entered((*copy)->producer, node) < 0)
+    graph->insert_before = value->producer->next; /* In its block, and before all its readers. */
+    if (!*copy)
         *copy =
             qrt_graph_add(graph, &qrt_op_convert, qrt_format(graph->region, "%s.f32", value->name),
                           NULL, INPUTS(value));
@@ -138,7 +138,8 @@ static bool adopt_layer(const struct walk *walk, struct node *node, const struct
     if (by_rows) {
         graph->insert_before = node;
         input = qrt_graph_add(graph, &qrt_op_quantize_rows,
-                              qrt_format(graph->region, "%s.u8", input->name), NULL, INPUTS(input));
+                              qrt_format(graph->region, "%s.u8", input->name),
+                              &(struct rows_params){0}, INPUTS(input));
         graph->insert_before = NULL;
         put_on_grid(walk, input, (struct grid){1, 0});
         qrt_node_set_input(graph, node, WEIGHTED_INPUT, input);
@@ -164,6 +165,7 @@ static bool adopt_join(const struct walk *walk, struct node *node, const struct 
         part = qrt_graph_add(graph, &qrt_op_fake_quantize, qrt_part_name(graph, node->name, "part"),
                              &(struct rounding_attributes){grid, QRT_U8}, INPUTS(part));
         graph->insert_before = NULL;
+        part->producer->epilogue.result = qrt_node_result(node->inputs[i]->producer);
         put_on_grid(walk, part, grid);
         qrt_node_set_input(graph, node, i, part);
     }
@@ -174,7 +176,8 @@ static bool adopt_join(const struct walk *walk, struct node *node, const struct 
 static bool adopt_rescaling(const struct walk *walk, struct node *node, const struct grid *ahead) {
     unsigned parts = node->op->epilogue_parts ? node->op->epilogue_parts(walk->graph, node) : 0;
     for (int i = 0; i < node->input_count; i++)
-        if (is_float_activation(node->inputs[i]) && !(parts & READS_EITHER))
+        if (is_float_activation(node->inputs[i]) && !is_float_input(node, i) &&
+            !(parts & READS_EITHER))
             return false;
     if (ahead)
         put_on_grid(walk, node->outputs[0], *ahead);
@@ -184,7 +187,7 @@ static bool adopt_rescaling(const struct walk *walk, struct node *node, const st
 static bool adopt(const struct walk *walk, struct node *node) {
     bool fed = takes_row_grids(node);
     for (int i = 0; i < node->input_count; i++)
-        fed |= is_given(node->inputs[i]);
+        fed |= is_given(node->inputs[i]) && !is_float_input(node, i);
     if (!fed || node->output_count != 1 || node->outputs[0]->type != QRT_F32 ||
         qrt_is_excluded(walk->settings, node))
         return false;
@@ -266,8 +269,9 @@ void qrt_quantize_as_given(const struct graph *original, struct graph *graph,
     bool *in_int8 = NEW(graph->region, bool, graph->value_count);
     for (struct node *node = graph->first; node; node = node->next) {
         bool int8 = in_int8[node->outputs[0]->id] = visit(&walk, node);
-        for (int i = 0; !int8 && i < node->input_count; i++)
-            read_as_float(&walk, node, i);
+        for (int i = 0; i < node->input_count; i++)
+            if (!int8 || is_float_input(node, i))
+                read_as_float(&walk, node, i);
     }
     for (int i = 0; i < graph->output_count; i++)
         read_as_float(&walk, NULL, i);

@@ -308,7 +308,7 @@ const struct translator qrt_onnx_quantized_ops[] = {
     {0},
 };
 
-/* Ops that move quantized integers about. */
+/* Ops that move quantized integers about, or clip them, as PyTorch does for 7-bit grids. */
 
 static bool find_grid(const struct value *value, struct grid *grid) {
     const struct node *source = value ? value->producer : NULL;
@@ -325,9 +325,9 @@ static bool holds_data(const struct site *site, int input) {
 }
 
 bool qrt_onnx_moves_bytes(const struct site *site) {
-    static const char *const movers[] = {"Reshape", "Flatten",   "Squeeze",      "Unsqueeze",
-                                         "Slice",   "Transpose", "Split",        "Gather",
-                                         "Concat",  "Resize",    "DepthToSpace", "SpaceToDepth"};
+    static const char *const movers[] = {
+        "Reshape", "Flatten", "Squeeze", "Unsqueeze",    "Slice",        "Transpose", "Split",
+        "Gather",  "Concat",  "Resize",  "DepthToSpace", "SpaceToDepth", "Clip"};
     const char *op = site->node->op;
     struct grid grid;
     if (site->input_count == 0 || !holds_data(site, 0))

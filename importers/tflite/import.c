@@ -70,23 +70,23 @@ static struct tensor_names names_of(const struct entry *entry, struct flat_integ
     return (struct tensor_names){names, (size_t)tensors.count};
 }
 
-static struct source_node describe(const struct tflite_subgraph *subgraph,
+static struct source_node describe(struct region *region, const struct tflite_subgraph *subgraph,
                                    const struct tflite_operator *op) {
-    return (struct source_node){
-        op, op->outputs.count ? subgraph->tensors[op->outputs.items[0]].name : op->kind,
-        .unsupported = qrt_tflite_supports(op->kind) ? NULL : op->kind};
+    return (struct source_node){op, qrt_tflite_op_name(region, subgraph, op),
+                                .unsupported = qrt_tflite_supports(op->kind) ? NULL : op->kind};
 }
 
 /* Lists the ops of every subgraph that a node leads to, and that no earlier node did. */
 static void list_inner(struct entry *entry, struct source_node *node) {
+    struct region *region = entry->importer.graph->region;
     for (size_t next = 0; next <= node->inner_count; next++) {
         int64_t callees[2];
         int count = qrt_tflite_callees((next ? &node->inner[next - 1] : node)->source, callees);
         for (int i = 0; i < count; i++) {
             const struct tflite_subgraph *body = &entry->importer.model->subgraphs[callees[i]];
             for (int k = 0; !entry->visited[callees[i]] && k < body->operator_count; k++)
-                APPEND(entry->importer.graph->region, node->inner, node->inner_count,
-                       describe(body, &body->operators[k]));
+                APPEND(region, node->inner, node->inner_count,
+                       describe(region, body, &body->operators[k]));
             entry->visited[callees[i]] = true;
         }
     }
@@ -109,7 +109,7 @@ static bool schedule(struct entry *entry) {
         outputs[count] = wanted.items[count];
     for (size_t i = 0; i < source.node_count; i++) {
         const struct tflite_operator *op = &subgraph->operators[i];
-        nodes[i] = describe(subgraph, op);
+        nodes[i] = describe(region, subgraph, op);
         nodes[i].inputs = names_of(entry, op->inputs);
         nodes[i].outputs = names_of(entry, op->outputs);
         list_inner(entry, &nodes[i]);

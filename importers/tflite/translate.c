@@ -26,6 +26,12 @@ bool qrt_tflite_supports(const char *kind) {
     return find_translator(kind) || find_controller(kind);
 }
 
+const char *qrt_tflite_op_name(struct region *region, const struct tflite_subgraph *subgraph,
+                               const struct tflite_operator *op) {
+    const char *name = op->outputs.count ? subgraph->tensors[op->outputs.items[0]].name : op->kind;
+    return qrt_format(region, "%.*s", (int)strcspn(name, ";"), name);
+}
+
 struct tflite_scope qrt_tflite_scope(struct tflite_importer *importer,
                                      const struct tflite_subgraph *subgraph) {
     return (struct tflite_scope){
@@ -98,7 +104,7 @@ struct value *qrt_tflite_state_input(struct tflite_importer *importer, const cha
     if (importer->reporter)
         qrt_warn(importer->reporter,
                  "the model keeps state in '%s', which is an input of the plan; start it as the "
-                 "model does, usually with zeros, and then feed it the output '%s.next'",
+                 "model does, usually with zeros, and then feed it the output '%s/next'",
                  input->name, input->name);
     return input;
 }
@@ -106,7 +112,7 @@ struct value *qrt_tflite_state_input(struct tflite_importer *importer, const cha
 void qrt_tflite_state_output(struct tflite_importer *importer, const char *name,
                              struct value *next) {
     struct region *region = importer->graph->region;
-    const char *output = qrt_format(region, "%s.next", name);
+    const char *output = qrt_format(region, "%s/next", name);
     for (int i = 0; i < importer->state_count; i++)
         if (strcmp(importer->states[i].name, output) == 0) {
             importer->states[i].value = next;
@@ -137,14 +143,16 @@ static bool gather_inputs(struct tflite_site *site, const struct tflite_translat
     return true;
 }
 
-static struct value *round_output(struct graph *graph, const struct tflite_tensor *tensor,
-                                  struct value *value) {
+static struct value *round_output(const struct tflite_site *site, int output) {
+    struct graph *graph = site->graph;
+    const struct tflite_tensor *tensor =
+        &site->scope->subgraph->tensors[site->op->outputs.items[output]];
+    struct value *value = site->outputs[output];
     if (value->type != QRT_F32)
         return qrt_tflite_real(graph, tensor, value);
     if (value->origin || !qrt_tflite_is_quantized(tensor))
         return value;
-    return qrt_build_fake_quantize(graph, qrt_part_name(graph, tensor->name, "rounded"), value,
-                                   &tensor->grid);
+    return qrt_build_fake_quantize(graph, part_name(site, "rounded"), value, &tensor->grid);
 }
 
 static bool translate_op(struct tflite_site *site, const struct tflite_translator *row) {
@@ -162,8 +170,7 @@ static bool translate_op(struct tflite_site *site, const struct tflite_translato
             return qrt_fail(graph->error, "it has %d outputs, but gives %d", outputs->count, i);
         if (*value)
             continue; /* It is fed as an input. */
-        *value = round_output(graph, &site->scope->subgraph->tensors[outputs->items[i]],
-                              site->outputs[i]);
+        *value = round_output(site, i);
         if (!*value)
             return false;
     }
@@ -179,7 +186,7 @@ bool qrt_tflite_translate(const struct tflite_scope *scope, const bool *needed) 
         if (--scope->importer->allowance < 0)
             return qrt_fail(graph->error, "its subgraphs come to too many ops");
         struct tflite_site site = {graph, scope, op, .input_count = op->inputs.count};
-        site.name = op->outputs.count ? output_tensor(&site)->name : op->kind;
+        site.name = qrt_tflite_op_name(graph->region, scope->subgraph, op);
         const struct tflite_translator *row = find_translator(op->kind);
         const struct tflite_controller *controller = row ? NULL : find_controller(op->kind);
         if (!row && !controller)

@@ -89,6 +89,10 @@ extern const struct tflite_controller qrt_tflite_control_ops[];
 
 bool qrt_tflite_supports(const char *kind);
 
+/* Its first output's name lists all the nodes that the converter fused. This is the first. */
+const char *qrt_tflite_op_name(struct region *region, const struct tflite_subgraph *subgraph,
+                               const struct tflite_operator *op);
+
 /* The subgraphs that an op calls, of which some may be out of range. Returns how many. */
 int qrt_tflite_callees(const struct tflite_operator *op, int64_t callees[2]);
 
@@ -108,7 +112,7 @@ struct value *qrt_tflite_real(struct graph *graph, const struct tflite_tensor *t
 struct value *qrt_tflite_stored(struct graph *graph, const struct tflite_tensor *tensor,
                                 struct value *real);
 
-/* A plan keeps nothing between runs, so state is an input, and an output called NAME.next. */
+/* A plan keeps nothing between runs, so state is an input, and an output called NAME/next. */
 struct value *qrt_tflite_state_input(struct tflite_importer *importer, const char *name,
                                      qrt_type type, struct shape shape);
 void qrt_tflite_state_output(struct tflite_importer *importer, const char *name,

@@ -124,6 +124,19 @@ static void saturation_survives_fusion(const struct test *test) {
     }
 }
 
+static void a_spelled_out_swish_is_one_table(const struct test *test) {
+    struct builder builder;
+    struct layer layer;
+    struct value *x = add_rounding(&builder, start(test, &builder, &layer), 0.02F, 0);
+    struct value *gate = add_rounding(&builder, add_unary(&builder, UNARY_SIGMOID, x), 0.1F, -128);
+    add_output(&builder, add_rounding(&builder, add_binary(&builder, BINARY_MULTIPLY, gate, x),
+                                      0.011F, -100));
+    struct compile_result result = compile_clone(test, builder.graph, NULL, (struct settings){0});
+    const qrt_plan *plan = open_plan_bytes(test, result.plan);
+    assert_int_equal(count_steps(plan, STEP_BINARY) + count_steps(plan, STEP_LOOKUP), 0);
+    check_output(&builder, result, 0.0111F);
+}
+
 static void open_layers_run_in_float_or_are_calibrated(const struct test *test) {
     struct builder builder;
     struct layer layer;
@@ -172,6 +185,8 @@ static void onnx_forms_run_wholly_in_int8(const struct test *test) {
         assert_ok(test, graph);
         struct compile_result result = compile_clone(test, graph, NULL, (struct settings){0});
         assert_true(result.diagnosis.build->findings.int8_mac_share == 1);
+        const qrt_plan *plan = open_plan_bytes(test, result.plan);
+        assert_int_equal(count_steps(plan, STEP_COMPUTE), 0);
     }
 }
 
@@ -179,6 +194,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(gemm_then_relu_with_zero_point_0_is_never_negative),
         TEST(saturation_survives_fusion),
+        TEST(a_spelled_out_swish_is_one_table),
         TEST(open_layers_run_in_float_or_are_calibrated),
         TEST(a_given_layer_can_be_excluded),
         TEST(bad_grids_are_refused),
