@@ -22,7 +22,7 @@ static const struct format {
     {qrt_is_tensorflow, qrt_import_tensorflow, "saved_model.pb"},
     {qrt_is_tflite, qrt_import_tflite, NULL},
     {qrt_is_openvino, qrt_import_openvino, NULL},
-    {qrt_is_keras, qrt_import_keras, "config.json"},
+    {qrt_is_keras, qrt_import_keras, "metadata.json"},
     {qrt_is_onnx, qrt_import_onnx, NULL},
 };
 

@@ -21,7 +21,7 @@ bool qrt_is_keras(struct bytes file) {
         return qrt_has_magic(file, ZIP_FIRST_NAME, MAGIC("metadata.json")) ||
                memmem(file.data + file.size - tail, tail, MAGIC("model.weights.h5"));
     return qrt_has_magic(file, 0, MAGIC(HDF5_MAGIC)) ||
-           qrt_has_magic(file, 0, MAGIC("{\"module\": \"keras"));
+           qrt_has_magic(file, 0, MAGIC("{\"keras_version\""));
 }
 
 static void release_json(void *json) {
