@@ -95,7 +95,8 @@ TILES(TILE_FUNCTION)
 
 static void run(const struct gemm *gemm, const struct gemm_block *block, void *scratch) {
     static const struct tile_variant variants[] = {TILES(TILE_VARIANT)};
-    static const struct tile_set set = {variants, COUNT_OF(variants), begin_strip};
+    static const struct tile_set set = {
+        .variants = variants, .count = COUNT_OF(variants), .begin_strip = begin_strip};
     qrt_gemm_run_tiles(&set, gemm, block, scratch);
 }
 
