@@ -22,11 +22,11 @@ bool qrt_find_axes(struct graph *graph, struct integers given, int rank, int axe
 struct value *qrt_build_open_reshape(struct graph *graph, const char *name, struct value *x,
                                      struct shape shape, bool zero_copies);
 
-/* With no axes, it drops all of size 1. */
+/* These are `given` axes. With none, a squeeze drops all of size 1. */
 struct value *qrt_build_squeeze(struct graph *graph, const char *name, struct value *x,
-                                struct integers axes);
+                                struct integers given);
 struct value *qrt_build_unsqueeze(struct graph *graph, const char *name, struct value *x,
-                                  struct integers axes);
+                                  struct integers given);
 
 /* Reshapes to [all before the axis][the axis][all after it]. */
 struct value *qrt_build_around(struct graph *graph, const char *name, struct value *x, int axis);
@@ -68,6 +68,6 @@ struct pads {
     struct value *value;                              /* One element; NULL is 0. */
 };
 struct value *qrt_build_pad(struct graph *graph, const char *name, struct value *x,
-                            const struct pads *pads);
+                            const struct pads *given);
 
 #endif

@@ -248,12 +248,13 @@ bool qrt_build_measure(struct graph *graph, const char *name, struct value *coun
     struct dim_table *dims = graph->dims;
     count = qrt_build_cast(graph, name, qrt_build_reshape(graph, name, count, (struct shape){0}),
                            QRT_I64);
-    struct dim_list known;
-    if (!count || (qrt_is_known(count) && !qrt_value_dims(graph, count, "size", &known)))
+    if (!count)
         return false;
     if (qrt_is_known(count)) {
-        *size = known.items[0];
-        return true;
+        struct shape known = {0};
+        bool read = qrt_value_shape(graph, count, "size", &known);
+        *size = known.dims[0];
+        return read;
     }
     struct set_symbol_params params = {dims->symbol_count};
     const struct value *node = qrt_graph_add(graph, &qrt_op_measure, name, &params, INPUTS(count));

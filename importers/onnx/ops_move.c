@@ -21,27 +21,22 @@ static struct value *position_in(struct site *site, struct value *list, int64_t 
                             qrt_build_with_number(graph, name, COMPUTE_MAX, at, 0), end);
 }
 
-/* Whether the model computes `ends` as `starts` plus a stored number, which is then `length`. */
-static bool has_fixed_length(struct site *site, dim_id *length) {
-    const struct value *starts = site->inputs[1], *ends = site->inputs[2];
-    for (int side = 0; side < 2; side++) {
-        const struct value **value = side ? &ends : &starts;
-        while ((*value)->producer && (*value)->producer->op == &qrt_op_reshape)
-            *value = (*value)->producer->inputs[0];
-    }
-    const struct node *sum = ends->producer;
+static const struct value *unshaped(const struct value *value) {
+    while (value->producer && value->producer->op == &qrt_op_reshape)
+        value = value->producer->inputs[0];
+    return value;
+}
+
+/* Whether the model computes `ends` as `starts` plus 1. */
+static bool takes_one(struct site *site) {
+    const struct node *sum = unshaped(site->inputs[2])->producer;
     if (!sum || sum->op != &qrt_op_compute ||
         ((const struct compute_params *)sum->attributes)->function != COMPUTE_ADD)
         return false;
-    const struct value *base = sum->inputs[0], *added = sum->inputs[1];
-    while (base != starts && base->producer && base->producer->op == &qrt_op_reshape)
-        base = base->producer->inputs[0];
-    struct dim_list list;
-    if (base != starts || !added->data || !qrt_value_dims(site->graph, added, "length", &list) ||
-        list.count != 1 || qrt_dim_value(site->graph->dims, list.items[0]) != 1)
-        return false;
-    *length = list.items[0];
-    return true;
+    const struct value *added = sum->inputs[1];
+    return unshaped(sum->inputs[0]) == unshaped(site->inputs[1]) && added->data &&
+           qrt_onnx_elements(site, added) == 1 &&
+           qrt_load_integer(added->type, added->data, 0) == 1;
 }
 
 /* A slice whose limits the data decides. So it does the length, unless that is plainly 1, as when a
@@ -52,11 +47,16 @@ static struct value *slice_at_run_time(struct site *site, struct value *x, int64
     dim_id size = x->shape.dims[axis];
     struct span span = {DIM_ZERO, DIM_ZERO};
     struct value *start = position_in(site, site->inputs[1], index, size);
-    if (has_fixed_length(site, &span.size))
-        return qrt_build_gather(graph, site->name, x, start, axis);
     struct value *length = qrt_build_binary(graph, site->name, BINARY_SUBTRACT,
                                             position_in(site, site->inputs[2], index, size), start);
     length = qrt_build_with_number(graph, site->name, COMPUTE_MAX, length, 0);
+    if (takes_one(site)) { /* Where the slice would be empty, the index is out of range. */
+        struct value *only =
+            qrt_build_compute(graph, site->name, COMPUTE_SELECT,
+                              INPUTS(qrt_build_cast(graph, site->name, length, QRT_BOOL), start,
+                                     qrt_build_size(graph, site->name, QRT_I64, size)));
+        return qrt_build_gather(graph, site->name, x, only, axis);
+    }
     if (!qrt_build_measure(graph, qrt_part_name(graph, site->name, "length"), length, size,
                            &span.size) ||
         !qrt_build_measure(graph, qrt_part_name(graph, site->name, "start"), start,

@@ -72,6 +72,19 @@ static void a_stored_index_is_checked_against_a_dynamic_size(const struct test *
     qrt_context_destroy(context);
 }
 
+static void a_slice_of_one_element_is_never_the_wrong_one(const struct test *test) {
+    const struct graph *graph =
+        import_text(test, "input i:7 1; j = Add i 1; y = Slice 5.,6.,7. i j");
+    for (int64_t start = -3; start <= 3; start++) {
+        const struct array *y = qrt_graph_evaluate(
+            test->region, graph, &(struct array){QRT_I64, {1, {1}}, &start}, test->error);
+        if (start == -1 || start == 3) /* ONNX gives no element. */
+            assert_refused(test, y, "out of range");
+        else
+            assert_true(y && *(const float *)y->data == (float)(5 + (start + 3) % 3));
+    }
+}
+
 static void one_context_follows_each_count(const struct test *test) {
     const qrt_plan *plan = plan_of(
         test,
@@ -174,6 +187,7 @@ int main(void) {
         TEST(damage_is_refused),
         TEST(an_index_out_of_range_fails_only_its_own_run),
         TEST(a_stored_index_is_checked_against_a_dynamic_size),
+        TEST(a_slice_of_one_element_is_never_the_wrong_one),
         TEST(one_context_follows_each_count),
         TEST(sizes_that_only_steer_leave_no_step),
         TEST(a_reshape_after_the_softmax_keeps_the_layers_in_int8),
