@@ -67,8 +67,11 @@ struct node *qrt_residual_host(const struct graph *graph, const struct node *add
     struct node *hosts[2];
     for (int side = 0; side < 2; side++) {
         struct node *host = host_of(graph, add->inputs[side], TAKES_RESIDUAL);
+        qrt_type type = add->inputs[1 - side]->type;
+        bool floats = (parts_of(graph, host) & TAKES_FLOAT_RESIDUAL) && type == QRT_F32 &&
+                      add->inputs[side]->type == QRT_F32 && add->outputs[0]->type == QRT_F32;
         bool fits = host && !host->epilogue.has_residual && !has_clamp(host) &&
-                    add->inputs[1 - side]->type == host->inputs[0]->type &&
+                    (floats || type == host->inputs[0]->type) &&
                     qrt_blocks_entered(host, add) == 0;
         hosts[side] = fits ? host : NULL;
     }

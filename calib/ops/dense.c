@@ -46,7 +46,10 @@ struct weight_layout qrt_matrix_layout(const struct graph *graph, const struct n
 static unsigned epilogue_parts(const struct graph *graph, const struct node *node) {
     (void)graph;
     bool quantized = node->inputs[WEIGHTED_INPUT]->quantization != NULL;
-    return TAKES_CLAMP | TAKES_RESIDUAL | (quantized ? TAKES_TABLE | WRITES_EITHER : 0);
+    if (node->epilogue.has_residual && node->inputs[node->input_count - 1]->type == QRT_F32)
+        return TAKES_CLAMP;
+    return TAKES_CLAMP | TAKES_RESIDUAL |
+           (quantized ? TAKES_FLOAT_RESIDUAL | TAKES_TABLE | WRITES_EITHER : 0);
 }
 
 /* Keeps the last three axes apart, so that a strided tensor needs no copy. */

@@ -100,7 +100,9 @@ static __attribute__((noinline)) void finish_half(const struct gemm *gemm,
         if (from.row_scales)
             t = _mm256_mul_ps(t, _mm256_set1_ps(from.row_scales[row]));
         t = _mm256_fmadd_ps(t, factors.scale, factors.offset);
-        if (residual)
+        if (gemm->float_residual)
+            t = _mm256_add_ps(t, _mm256_loadu_ps((const float *)from.residuals[row] + column));
+        else if (residual)
             t = add_residual(t, from.residuals[row] + column, factors);
         if (floats)
             store_first_floats((float *)from.outputs[row] + column, clamp_floats(t, clamp), count);

@@ -16,7 +16,9 @@ void qrt_gemm_finish_row_avx512(const struct gemm_patch *patch, int64_t row, con
         if (block->row_scales)
             t = _mm512_mul_ps(t, _mm512_set1_ps(block->row_scales[index]));
         t = scale_panel(t, constants);
-        if (gemm->residual)
+        if (gemm->float_residual)
+            t += _mm512_loadu_ps((const float *)patch->addresses.residuals[index] + column);
+        else if (gemm->residual)
             t = add_residual_panel(t, patch->addresses.residuals[index] + column, constants);
 
         __mmask16 mask = (__mmask16)column_mask(min_i64(end - column, CHANNEL_BLOCK));

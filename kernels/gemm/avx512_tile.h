@@ -73,6 +73,7 @@ ALWAYS_INLINE void store_floats(struct tile_size size, const struct gemm_patch *
         if (row > 0 && row >= rows)
             return;
         float *to = (float *)outputs[row] + column + i * CHANNEL_BLOCK;
+        prefetch((uint8_t *)to, finish->output_lead);
         _mm512_mask_storeu_ps(to, i + 1 < size.panels ? UINT16_MAX : (__mmask16)finish->mask,
                               t[row][i]);
     }
@@ -125,8 +126,14 @@ ALWAYS_INLINE void finish_tile(struct tile_size size, const struct gemm_patch *p
         for (int row = 0; row < size.rows; row++)
             t[row][i] = scale_panel(t[row][i], finish->constants + i);
     }
-    if (finish->residual) {
-        const uint8_t *const *residuals = patch->addresses.residuals + patch->index;
+    const uint8_t *const *residuals = patch->addresses.residuals + patch->index;
+    if (finish->residual && patch->gemm->float_residual) {
+        EACH_VECTOR(size) {
+            const float *from = (const float *)residuals[row] + patch->column + i * CHANNEL_BLOCK;
+            prefetch((const uint8_t *)from, finish->residual_lead);
+            t[row][i] += _mm512_loadu_ps(from);
+        }
+    } else if (finish->residual) {
         EACH_VECTOR(size) {
             const uint8_t *from = residuals[row] + patch->column;
             if (i == 0)

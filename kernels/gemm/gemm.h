@@ -47,6 +47,7 @@ struct gemm {
     void *output;
     struct gemm_strides input_strides, residual_strides, output_strides;
     bool float_output;
+    bool float_residual; /* Only with a float output and one tap. It is added as it is. */
     struct clamp clamp;
 
     const int32_t *column_terms; /* May be NULL. Padded to whole panels. See gemm_block. */

@@ -29,7 +29,9 @@ void qrt_gemm_finish_row_neon(const struct gemm_patch *patch, int64_t row, const
             t[i] = vmulq_n_f32(t[i], block->row_scales[index]);
     }
     scale_panel(t, constants);
-    if (gemm->residual)
+    for (int i = 0; gemm->float_residual && i < PANEL_VECTORS; i++)
+        t[i] += vld1q_f32((const float *)patch->addresses.residuals[index] + patch->column + 4 * i);
+    if (gemm->residual && !gemm->float_residual)
         add_residual_panel(t, patch->addresses.residuals[index] + patch->column, constants);
 
     uint8_t *output = patch->addresses.outputs[index];

@@ -28,7 +28,7 @@ void qrt_gemm_finish_row(const struct gemm *gemm, const struct gemm_block *block
     const struct channel_block *constants = &gemm->constants[column / CHANNEL_BLOCK];
     struct gemm_place place = gemm_place_of(gemm, block->first_row + index);
     uint8_t *output = (uint8_t *)gemm->output + gemm_offset(gemm->output_strides, place);
-    int64_t residual_offset = gemm_offset(gemm->residual_strides, place) + column;
+    int64_t residual_offset = gemm_offset(gemm->residual_strides, place);
     int64_t count = min_i64(CHANNEL_BLOCK, block->first_column + block->columns - column);
     for (int64_t n = 0; n < count; n++) {
         uint32_t sum = (uint32_t)sums[n];
@@ -38,8 +38,10 @@ void qrt_gemm_finish_row(const struct gemm *gemm, const struct gemm_block *block
         if (block->row_scales)
             t *= block->row_scales[index];
         t = fmaf(t, constants->scale[n], constants->offset[n]);
-        if (gemm->residual)
-            t = fmaf(gemm->residual[residual_offset + n], constants->residual_scale[n], t);
+        if (gemm->float_residual)
+            t += ((const float *)(gemm->residual + residual_offset))[column + n];
+        else if (gemm->residual)
+            t = fmaf(gemm->residual[residual_offset + column + n], constants->residual_scale[n], t);
         if (gemm->float_output)
             ((float *)output)[column + n] = clamp_float(t, gemm->clamp);
         else

@@ -77,7 +77,8 @@ enum conv_operand {
     CONV_INPUT,
     CONV_WEIGHTS,
     CONV_CONSTANTS,
-    CONV_RESIDUAL,     /* Optional: the output's shape and the input's type. Not for depthwise. */
+    CONV_RESIDUAL,     /* Optional: the output's shape and the input's type. Not for depthwise.
+                          With one tap and an f32 output, it may be f32. */
     CONV_TABLE,        /* Optional, for a u8 output: u8 [256], applied last. */
     CONV_WEIGHT_ZEROS, /* Optional, for STEP_CONV: i32 [groups][columns padded to 16]. Each sum
                           loses its column's zero point times the sum of the inputs that it read. */

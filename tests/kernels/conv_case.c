@@ -138,8 +138,9 @@ void conv_build(struct trial *trial, const struct conv_recipe *recipe, struct co
                              recipe->params.groups * recipe->columns};
     conv->step.inputs[CONV_INPUT] = build_input(trial, recipe);
     conv->step.outputs[0] = trial_tensor(trial, type, STRIDED, 4, shape);
+    bool adds_floats = conv->shape.taps == 1 && trial->index % 3 > 0;
     if (recipe->residual)
-        conv->step.inputs[CONV_RESIDUAL] = trial_tensor(trial, QRT_U8, STRIDED | SLACK, 4, shape);
+        conv->step.inputs[CONV_RESIDUAL] = trial_tensor(trial, adds_floats ? type : QRT_U8, STRIDED | SLACK, 4, shape);
 }
 
 void conv_fill_input(const struct conv_case *conv, uint8_t value) {
@@ -175,7 +176,9 @@ static float expect_value(const struct conv_case *conv, const int64_t at[4], int
 
     float t = (float)sum * (conv->row_scales ? conv->row_scales[row] : 1);
     t = fmaf(t, block->scale[n], block->offset[n]);
-    if (inputs[CONV_RESIDUAL])
+    if (inputs[CONV_RESIDUAL] && inputs[CONV_RESIDUAL]->type == QRT_F32)
+        t += *(const float *)pixel_at(inputs[CONV_RESIDUAL], at[0], at[1], at[2], at[3]);
+    else if (inputs[CONV_RESIDUAL])
         t = fmaf(*(const uint8_t *)pixel_at(inputs[CONV_RESIDUAL], at[0], at[1], at[2], at[3]),
                  block->residual_scale[n], t);
     return clamp_float(t, conv->params.clamp);
