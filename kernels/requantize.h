@@ -6,8 +6,8 @@
  *     t   = min(max(t, low), high)                                   ReLU and clip
  *     out = t for f32, or t rounded to nearest even for u8
  *
- * For u8, low and high are whole numbers in 0..255. Scales and offsets are finite. A tuned kernel
- * may use any instructions that give the same bytes. */
+ * For u8, low and high are whole numbers in 0..255. Scales and offsets are finite, but for the
+ * offsets of an f32 output. A tuned kernel may use any instructions that give the same bytes. */
 #ifndef QRT_KERNELS_REQUANTIZE_H
 #define QRT_KERNELS_REQUANTIZE_H
 

@@ -71,8 +71,7 @@ struct node *qrt_residual_host(const struct graph *graph, const struct node *add
         bool floats = (parts_of(graph, host) & TAKES_FLOAT_RESIDUAL) && type == QRT_F32 &&
                       add->inputs[side]->type == QRT_F32 && add->outputs[0]->type == QRT_F32;
         bool fits = host && !host->epilogue.has_residual && !has_clamp(host) &&
-                    (floats || type == host->inputs[0]->type) &&
-                    qrt_blocks_entered(host, add) == 0;
+                    (floats || type == host->inputs[0]->type) && qrt_blocks_entered(host, add) == 0;
         hosts[side] = fits ? host : NULL;
     }
     if (!hosts[0] || !hosts[1])

@@ -246,6 +246,10 @@ static bool lower(struct lowering *lowering, const struct node *node, qrt_error 
                 ? qrt_as_rows(lowering, qrt_view_broadcast(view, &scores))
                 : as_heads(dims, view, i == ATTENTION_QUERY ? attention->heads : attention->groups);
     }
+    /* One row shares its mask as several would, so that it is added in the same way. */
+    if (node->input_count > ATTENTION_MASK &&
+        node->inputs[ATTENTION_MASK]->shape.dims[2] == DIM_ONE)
+        step.inputs[ATTENTION_MASK].strides[2] = DIM_ZERO;
     struct operand output = write_operand(lowering, node->outputs[0]);
     struct operand target =
         output.quantization && !bytes ? qrt_float_operand(lowering, &output.view) : output;

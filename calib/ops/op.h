@@ -22,8 +22,8 @@ enum epilogue_part {
     TAKES_CLAMP = 1 << 0,
     TAKES_RESIDUAL = 1 << 1,
     TAKES_TABLE = 1 << 2,
-    READS_EITHER = 1 << 3,  /* u8 or f32, whatever it writes. */
-    WRITES_EITHER = 1 << 4, /* u8 or f32, whatever it reads. */
+    READS_EITHER = 1 << 3,         /* u8 or f32, whatever it writes. */
+    WRITES_EITHER = 1 << 4,        /* u8 or f32, whatever it reads. */
     TAKES_FLOAT_RESIDUAL = 1 << 5, /* Though it reads u8, where it writes f32. */
 };
 

@@ -58,6 +58,6 @@ static struct value *translate_einsum(struct site *site) {
 const struct translator qrt_onnx_dense_ops[] = {
     {"Gemm", translate_gemm, 2, 3, 0, 0},
     {"MatMul", translate_matmul, 2, 2, 0, 0},
-    {"Einsum", translate_einsum, 1, VARIADIC, 0, 0},
+    {"Einsum", translate_einsum, 1, VARIADIC, 0, "f32. A diagonal needs fixed sizes."},
     {0},
 };

@@ -16,6 +16,7 @@ enum { BLOCK_ROWS = 60, FLOAT_MACS_PER_CYCLE = 16 };
 struct attention_state {
     int64_t block_rows, blocks;
     int64_t padded_keys, past;
+    bool masks_columns; /* In u8, a mask that all rows share is the offset of the first gemm. */
     struct gemm scoring, blending;
     /* Offsets in the scratch. */
     int64_t keys, values, scores, largest;
@@ -89,6 +90,8 @@ static void bind_bytes(struct step *step) {
     struct attention_state *state = step->state;
     const struct tensor *query = step->inputs[ATTENTION_QUERY], *output = step->outputs[0];
     int64_t keys = step->inputs[ATTENTION_KEY]->shape[2], rows = state->block_rows;
+    const struct tensor *mask = step->inputs[ATTENTION_MASK];
+    state->masks_columns = mask && mask->strides[2] == 0;
     bool several = output->shape[2] > 1;
     state->scoring = qrt_describe_product((struct gemm_shape){keys, 1, query->shape[3]}, rows,
                                           several ? query->strides[2] : 0,
@@ -173,6 +176,9 @@ static void pack_keys(const struct head *head, struct matrix keys) {
         job.gains = (const struct quad_gains *)gains->data + head->index * divide_up(keys.rows, 4);
     qrt_pack_matrix(keys, job.packed);
     step->machine->kernels.attention->settle_columns(&job);
+    for (int64_t key = 0; head->state->masks_columns && key < keys.columns; key += CHANNEL_BLOCK)
+        memcpy(job.constants[key / CHANNEL_BLOCK].offset, (const float *)head->mask.data + key,
+               sizeof job.constants->offset);
 }
 
 /* `index` counts through the batch. */
@@ -207,7 +213,7 @@ static struct score_block mask_scores(const struct head *head, struct range rows
         .scale = scale,
         .largest = part(head, head->state->largest),
     };
-    if (head->step->inputs[ATTENTION_MASK]) {
+    if (head->step->inputs[ATTENTION_MASK] && !head->state->masks_columns) {
         block.mask = (const float *)matrix_rows(head->mask, rows).data;
         block.mask_stride = head->mask.row_stride / (int64_t)sizeof(float);
     }

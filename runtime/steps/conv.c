@@ -39,8 +39,9 @@ static bool check_images(const struct step *step, qrt_error *error) {
         return false;
     bool adds_floats = floats && residual && residual->type == QRT_F32 &&
                        params->window.size[0] * params->window.size[1] == 1;
-    if (residual && (!qrt_expect_image(residual, "residual", adds_floats ? QRT_F32 : QRT_U8, error) ||
-                     !qrt_expect_same_shape(residual, "residual", output, error)))
+    if (residual &&
+        (!qrt_expect_image(residual, "residual", adds_floats ? QRT_F32 : QRT_U8, error) ||
+         !qrt_expect_same_shape(residual, "residual", output, error)))
         return false;
     if (params->groups == 0 || input->shape[3] % params->groups != 0 ||
         output->shape[3] % params->groups != 0)
@@ -175,7 +176,8 @@ static struct gemm describe(const struct step *step) {
         .residual_strides = strides_of(step->inputs[CONV_RESIDUAL]),
         .output_strides = strides_of(output),
         .float_output = output->type == QRT_F32,
-        .float_residual = step->inputs[CONV_RESIDUAL] && step->inputs[CONV_RESIDUAL]->type == QRT_F32,
+        .float_residual =
+            step->inputs[CONV_RESIDUAL] && step->inputs[CONV_RESIDUAL]->type == QRT_F32,
         .clamp = params->clamp,
     };
     return gemm;
@@ -311,7 +313,8 @@ struct gemm qrt_conv_group(const struct step *step, int64_t group) {
     gemm.output =
         (uint8_t *)step->outputs[0]->data + column * (gemm.float_output ? sizeof(float) : 1);
     if (inputs[CONV_RESIDUAL])
-        gemm.residual = (const uint8_t *)inputs[CONV_RESIDUAL]->data + column * (gemm.float_residual ? sizeof(float) : 1);
+        gemm.residual = (const uint8_t *)inputs[CONV_RESIDUAL]->data +
+                        column * (gemm.float_residual ? sizeof(float) : 1);
     if (inputs[CONV_WEIGHT_ZEROS])
         gemm.column_terms =
             (const int32_t *)inputs[CONV_WEIGHT_ZEROS]->data + panel * CHANNEL_BLOCK;

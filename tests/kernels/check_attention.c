@@ -121,7 +121,10 @@ static float score_of(const struct attention *a, int64_t sample, int64_t head, i
         if (scales)
             sum += ((int32_t)query - a->params.query_zero) * packed_key(a, head, k, stored);
     }
-    float mask = a->step.inputs[ATTENTION_MASK] ? at(a, ATTENTION_MASK, sample, head, row, key) : 0;
+    const struct tensor *masks = a->step.inputs[ATTENTION_MASK];
+    float mask = masks ? at(a, ATTENTION_MASK, sample, head, row, key) : 0;
+    if (scales && masks && masks->strides[2] == 0)
+        return fmaf((float)sum, load_value(scales, head), mask);
     return scales ? (float)sum * load_value(scales, head) + mask : fmaf(t, a->params.scale, mask);
 }
 

@@ -140,7 +140,8 @@ void conv_build(struct trial *trial, const struct conv_recipe *recipe, struct co
     conv->step.outputs[0] = trial_tensor(trial, type, STRIDED, 4, shape);
     bool adds_floats = conv->shape.taps == 1 && trial->index % 3 > 0;
     if (recipe->residual)
-        conv->step.inputs[CONV_RESIDUAL] = trial_tensor(trial, adds_floats ? type : QRT_U8, STRIDED | SLACK, 4, shape);
+        conv->step.inputs[CONV_RESIDUAL] =
+            trial_tensor(trial, adds_floats ? type : QRT_U8, STRIDED | SLACK, 4, shape);
 }
 
 void conv_fill_input(const struct conv_case *conv, uint8_t value) {
