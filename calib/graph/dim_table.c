@@ -153,6 +153,14 @@ static dim_id associate(struct dim_table *table, enum dim_op op, dim_id left, di
 }
 
 dim_id qrt_dim_add(struct dim_table *table, dim_id left, dim_id right) {
+    /* x + (y - x) is y, so that what is padded to a fixed size has that size. */
+    struct parts parts[] = {split(table, DIM_ADD, left), split(table, DIM_ADD, right)};
+    for (int side = 0; side < 2; side++) {
+        struct dim_entry rest = table->entries[parts[side].variable];
+        if (rest.op == DIM_SUBTRACT && rest.right == parts[!side].variable)
+            return associate(table, DIM_ADD, rest.left,
+                             join(table, DIM_ADD, parts[0].constant, parts[1].constant));
+    }
     return associate(table, DIM_ADD, left, right);
 }
 

@@ -1,5 +1,6 @@
 #include "calib/ops/common.h"
 
+#include "calib/ops/build.h"
 #include "runtime/steps/step.h"
 
 #include <inttypes.h>
@@ -72,10 +73,22 @@ bool qrt_infer_elementwise(struct graph *graph, struct node *node, qrt_error *er
            qrt_infer_output(node, &node->inputs[0]->shape);
 }
 
+/* Where that depends on an open size, its formulas hide that it gives ceil(size / stride). */
+static bool is_same_padding(struct graph *graph, const struct value *image,
+                            const struct window *window, const struct padding *padding, int axis) {
+    dim_id before = padding->before[axis], after = padding->after[axis];
+    if (qrt_dim_is_constant(graph->dims, before) && qrt_dim_is_constant(graph->dims, after))
+        return false;
+    struct padding same = qrt_same_padding(graph, image, window, false);
+    return (before == same.before[axis] && after == same.after[axis]) ||
+           (before == same.after[axis] && after == same.before[axis]);
+}
+
 bool qrt_infer_windows(struct graph *graph, const struct window *window,
                        const struct padding *padding, bool ceil_mode, struct shape *image,
                        qrt_error *error) {
     struct dim_table *dims = graph->dims;
+    const struct value input = {.shape = *image};
     if (!qrt_expect_window(window, error))
         return false;
     for (int axis = 0; axis < 2; axis++) {
@@ -93,6 +106,10 @@ bool qrt_infer_windows(struct graph *graph, const struct window *window,
             dim_id starts = qrt_dim_add(dims, end, qrt_dim(dims, stride - 1));
             count = qrt_dim_min(dims, count, qrt_dim_divide(dims, starts, qrt_dim(dims, stride)));
         }
+        if (!ceil_mode && is_same_padding(graph, &input, window, padding, axis))
+            count = qrt_dim_divide(
+                dims, qrt_dim_add(dims, input.shape.dims[1 + axis], qrt_dim(dims, stride - 1)),
+                qrt_dim(dims, stride));
         if (qrt_dim_bounds(dims, count).max < 1)
             return qrt_fail(error, "a window of %" PRId64 " does not fit in a padded %s of %s",
                             extent, axis ? "width" : "height", qrt_dim_text(dims, padded));

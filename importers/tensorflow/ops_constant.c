@@ -54,6 +54,21 @@ static struct value *translate_broadcast(struct tf_site *site) {
                : NULL;
 }
 
+/* The shape to which two shapes broadcast. */
+static struct value *translate_joint_shape(struct tf_site *site) {
+    struct shape shapes[2];
+    if (!qrt_value_shape(site->graph, site->inputs[0], "shape", &shapes[0]) ||
+        !qrt_value_shape(site->graph, site->inputs[1], "shape", &shapes[1]))
+        return NULL;
+    struct shape *longer = &shapes[shapes[1].rank > shapes[0].rank],
+                 *other = &shapes[longer == shapes];
+    dim_id *tail = longer->dims + longer->rank - other->rank;
+    for (int axis = 0; axis < other->rank; axis++)
+        tail[axis] = qrt_dim_max(site->graph->dims, tail[axis], other->dims[axis]);
+    return qrt_build_sizes(site->graph, site->name, site->inputs[0]->type, longer->dims,
+                           longer->rank);
+}
+
 static struct value *translate_like(struct tf_site *site) {
     const struct value *x = site->inputs[0];
     return qrt_build_expand(site->graph, site->name, qrt_tf_number(site, x->type, site->variant),
@@ -82,6 +97,7 @@ const struct tf_translator qrt_tf_constant_ops[] = {
     {"Rank", translate_rank, 1, 0},
     {"Fill", translate_broadcast, 2, 0},
     {"BroadcastTo", translate_broadcast, 2, 1},
+    {"BroadcastArgs", translate_joint_shape, 2, 0},
     {"ZerosLike", translate_like, 1, 0},
     {"OnesLike", translate_like, 1, 1},
     {"Range", translate_range, 3, 0},

@@ -44,6 +44,19 @@ static struct value *translate_scatter_to_zeros(struct tf_site *site) {
         (struct scatter){zeros(site, in[1]->type, shape), in[0], in[1], COMPUTE_ADD});
 }
 
+/* Inputs: rows, the segment of each, and how many there are. A negative segment is dropped. */
+static struct value *translate_segment_sum(struct tf_site *site) {
+    struct value *x = site->inputs[0], *segments = site->inputs[1];
+    struct shape shape = x->shape;
+    struct span kept = {DIM_ZERO, DIM_ZERO};
+    if (!qrt_tf_check_rank(site, segments, 1) || !qrt_tf_input_size(site, 2, "count", &kept.size))
+        return NULL;
+    shape.dims[0] = qrt_dim_add(site->graph->dims, kept.size, DIM_ONE);
+    segments = TF_RESHAPE(site, TF_WITH(site, MAX, segments, -1), segments->shape.dims[0], DIM_ONE);
+    struct scatter scatter = {zeros(site, x->type, shape), segments, x, COMPUTE_ADD};
+    return qrt_tf_span(site, qrt_build_scatter_nd(site->graph, site->name, scatter), 0, kept);
+}
+
 /* The variant says that it looks for the smallest. */
 static struct value *translate_arg(struct tf_site *site) {
     struct value *x = site->inputs[0];
@@ -163,6 +176,7 @@ const struct tf_translator qrt_tf_index_ops[] = {
     {"TensorScatterMin", translate_scatter, 3, COMPUTE_MIN},
     {"TensorScatterMax", translate_scatter, 3, COMPUTE_MAX},
     {"ScatterNd", translate_scatter_to_zeros, 3, 0},
+    {"UnsortedSegmentSum", translate_segment_sum, 3, 0},
     {"ArgMax", translate_arg, 2, false},
     {"ArgMin", translate_arg, 2, true},
     {"TopKV2", translate_top, 2, 0},
