@@ -82,6 +82,7 @@ struct value *qrt_build_tf_strided_slice(struct graph *graph, const char *name,
 
 struct value *qrt_build_tf_slice(struct graph *graph, const char *name, struct value *x,
                                  struct value *begin, struct value *size) {
+    struct dim_table *dims = graph->dims;
     struct dim_list starts, sizes;
     if (!x || !read_dims(graph, begin, "begin", x->shape.rank, &starts) ||
         !read_dims(graph, size, "size", x->shape.rank, &sizes))
@@ -89,9 +90,13 @@ struct value *qrt_build_tf_slice(struct graph *graph, const char *name, struct v
     struct slice_range ranges[QRT_MAX_RANK] = {{0}};
     for (int axis = 0; axis < x->shape.rank; axis++) {
         dim_id start = starts.items[axis], count = sizes.items[axis];
-        bool rest = count == qrt_dim(graph->dims, -1);
-        ranges[axis] = (struct slice_range){
-            start, rest ? far_end(graph, 1) : qrt_dim_add(graph->dims, start, count), 1};
+        dim_id end = qrt_dim_add(dims, start, count);
+        /* A formula too may come to -1, which then moves the end past the whole axis. */
+        dim_id beyond = qrt_dim_add(dims, x->shape.dims[axis], DIM_ONE);
+        end = qrt_dim_subtract(dims, end,
+                               qrt_dim_multiply(dims, qrt_dim_min(dims, count, DIM_ZERO), beyond));
+        ranges[axis] =
+            (struct slice_range){start, count == qrt_dim(dims, -1) ? far_end(graph, 1) : end, 1};
     }
     return qrt_build_strided_slice(graph, name, x, ranges);
 }
@@ -124,9 +129,15 @@ static bool read_pads(struct graph *graph, const struct value *paddings, int fir
 
 struct value *qrt_build_tf_pad(struct graph *graph, const char *name, struct value *x,
                                struct value *paddings, struct pads pads) {
-    return x && read_pads(graph, paddings, 0, x->shape.rank, &pads)
-               ? qrt_build_pad(graph, name, x, &pads)
-               : NULL;
+    if (!x || !read_pads(graph, paddings, 0, x->shape.rank, &pads))
+        return NULL;
+    /* Said plainly, so that what is padded to a fixed size is seen to have it. */
+    struct shape shape = x->shape;
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] =
+            qrt_dim_add(graph->dims, qrt_dim_add(graph->dims, shape.dims[axis], pads.after[axis]),
+                        pads.before[axis]);
+    return qrt_build_reshape(graph, name, qrt_build_pad(graph, name, x, &pads), shape);
 }
 
 /* Blocks. Each is a view of six axes, in another order. */

@@ -49,7 +49,8 @@ static struct value *translate_rank(struct tf_site *site) {
 /* The variant is the input that holds the shape. */
 static struct value *translate_broadcast(struct tf_site *site) {
     struct shape shape;
-    return qrt_value_shape(site->graph, site->inputs[site->variant], "shape", &shape)
+    return qrt_value_shape(site->graph, qrt_tf_measured(site, site->inputs[site->variant]), "shape",
+                           &shape)
                ? qrt_build_expand(site->graph, site->name, site->inputs[!site->variant], shape)
                : NULL;
 }
@@ -76,8 +77,11 @@ static struct value *translate_like(struct tf_site *site) {
 }
 
 static struct value *translate_range(struct tf_site *site) {
-    return qrt_build_range(site->graph, site->name, site->inputs[0], site->inputs[1],
-                           site->inputs[2]);
+    struct value **in = site->inputs;
+    bool counts = qrt_tf_is_literal(site->translation->network, qrt_tf_input(site->node, 0), 0) &&
+                  qrt_tf_is_literal(site->translation->network, qrt_tf_input(site->node, 2), 1);
+    return qrt_build_range(site->graph, site->name, in[0],
+                           counts ? qrt_tf_measured(site, in[1]) : in[1], in[2]);
 }
 
 static struct value *translate_one_hot(struct tf_site *site) {

@@ -19,8 +19,8 @@ static float cubic(float a, float distance) {
                          : ((a * distance - 5 * a) * distance + 8 * a) * distance - 4 * a;
 }
 
-/* The pixels and weights for one output at `place`. With half-pixel centres, taps beyond an edge are
- * left out; otherwise they repeat it. TensorFlow takes the weights from a table. */
+/* The pixels and weights for one output at `place`. With half-pixel centres, taps beyond an edge
+ * are left out; otherwise they repeat it. TensorFlow takes the weights from a table. */
 static void cubic_taps(float place, int64_t size, bool centred, int64_t *pixels, float *weights) {
     float fraction = rintf((place - floorf(place)) * CUBIC_TABLE) / CUBIC_TABLE, sum = 0;
     for (int tap = 0; tap < CUBIC_TAPS; tap++) {
@@ -33,7 +33,8 @@ static void cubic_taps(float place, int64_t size, bool centred, int64_t *pixels,
         weights[tap] /= sum;
 }
 
-static struct value *resize_cubically(struct tf_site *site, struct value *x, int axis, int64_t count) {
+static struct value *resize_cubically(struct tf_site *site, struct value *x, int axis,
+                                      int64_t count) {
     struct graph *graph = site->graph;
     int64_t size = qrt_value_dim(graph, x, axis);
     if (size < 1 || count < 1 || count > LARGEST_SIDE)
@@ -42,7 +43,8 @@ static struct value *resize_cubically(struct tf_site *site, struct value *x, int
     int shared = qrt_tf_flag(site, "align_corners", false) && count > 1;
     float scale = (float)(size - shared) / (float)(count - shared), offset = centred ? 0.5F : 0;
     qrt_shape shape = {(size_t)(5 - axis), {count, CUBIC_TAPS, 1, 1}};
-    struct array pixels = qrt_array_create(graph->region, QRT_I64, (qrt_shape){2, {count, CUBIC_TAPS}});
+    struct array pixels =
+        qrt_array_create(graph->region, QRT_I64, (qrt_shape){2, {count, CUBIC_TAPS}});
     struct array weights = qrt_array_create(graph->region, QRT_F32, shape);
     for (int64_t i = 0; i < count; i++)
         cubic_taps(((float)i + offset) * scale - offset, size, centred,
@@ -57,7 +59,8 @@ static struct value *resize_cubically(struct tf_site *site, struct value *x, int
 static struct value *translate_bicubic(struct tf_site *site) {
     struct value *x = qrt_tf_cast(site, site->inputs[0], QRT_F32);
     struct shape size;
-    if (!x || !qrt_tf_check_rank(site, x, 4) || !qrt_value_shape(site->graph, site->inputs[1], "size", &size))
+    if (!x || !qrt_tf_check_rank(site, x, 4) ||
+        !qrt_value_shape(site->graph, site->inputs[1], "size", &size))
         return NULL;
     for (int axis = 2; x && axis > 0; axis--)
         x = resize_cubically(site, x, axis, qrt_dim_value(site->graph->dims, size.dims[axis - 1]));

@@ -80,7 +80,8 @@ static struct value *translate_split(struct tf_site *site) {
 
 static struct value *translate_tile(struct tf_site *site) {
     struct shape repeats;
-    return qrt_value_shape(site->graph, site->inputs[1], "multiples", &repeats)
+    return qrt_value_shape(site->graph, qrt_tf_measured(site, site->inputs[1]), "multiples",
+                           &repeats)
                ? qrt_build_tile(site->graph, site->name, site->inputs[0], repeats)
                : NULL;
 }

@@ -3,17 +3,6 @@
 
 enum { MOST_ENTRIES = 2 * QRT_MAX_RANK };
 
-/* One element of a vector. Taken from before a Pack, so that a stored one stays stored. */
-static struct value *element(struct tf_site *site, struct value *vector, int64_t index) {
-    const struct node *node = vector->producer;
-    if (node && node->op == &qrt_op_concat &&
-        node->input_count == qrt_value_dim(site->graph, vector, 0)) {
-        vector = node->inputs[index];
-        index = 0;
-    }
-    return qrt_tf_span(site, vector, 0, (struct span){qrt_dim(site->graph->dims, index), DIM_ONE});
-}
-
 /* A position along an axis of `size`, as Python takes it. */
 static bool measure(struct tf_site *site, struct value *given, dim_id size, dim_id *position) {
     if (given && !qrt_is_known(given)) {
@@ -52,11 +41,18 @@ static struct value *translate_slice(struct tf_site *site) {
     if (!check_vectors(site, rank))
         return NULL;
     for (int axis = 0; x && axis < rank; axis++) {
-        struct value *start = element(site, site->inputs[1], axis);
-        if (!start ||
-            !measure(site, element(site, site->inputs[2], axis), x->shape.dims[axis], &sizes[axis]))
+        struct value *start = qrt_tf_element(site, site->inputs[1], axis);
+        struct value *size = qrt_tf_element(site, site->inputs[2], axis);
+        dim_id whole = x->shape.dims[axis];
+        if (size && !qrt_is_known(size)) /* -1 takes the rest. */
+            size =
+                TF_COMPUTE(site, SELECT, TF_WITH(site, LESS, size, 0),
+                           TF_COMPUTE(site, SUBTRACT,
+                                      qrt_build_size(graph, site->name, size->type, whole), start),
+                           size);
+        if (!start || !measure(site, size, whole, &sizes[axis]))
             return NULL;
-        if (!qrt_is_known(start) && sizes[axis] != qrt_dim(graph->dims, -1))
+        if (!qrt_is_known(start) && qrt_dim_bounds(graph->dims, sizes[axis]).min >= 0)
             x = qrt_build_gather(graph, site->name, x,
                                  TF_COMPUTE(site, ADD,
                                             qrt_build_count(graph, site->name, sizes[axis]),
@@ -86,12 +82,12 @@ static bool settle_positions(struct tf_site *site, struct tf_strided_slice *slic
         }
         if (axisless >> entry & 1)
             continue;
-        struct value *start = element(site, slice->begin, entry);
+        struct value *start = qrt_tf_element(site, slice->begin, entry);
         dim_id size = slice->x->shape.dims[axis];
         if (slice->shrink_mask >> entry & 1)
             slice->x = qrt_build_gather(site->graph, site->name, slice->x, start, axis);
         else if (!measure(site, start, size, &starts[entry]) ||
-                 !measure(site, element(site, slice->end, entry), size, &ends[entry]))
+                 !measure(site, qrt_tf_element(site, slice->end, entry), size, &ends[entry]))
             return false;
         if (!slice->x)
             return false;

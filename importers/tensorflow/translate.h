@@ -94,6 +94,12 @@ bool qrt_tf_input_size(struct tf_site *site, int input, const char *role, dim_id
 bool qrt_tf_input_axis(struct tf_site *site, int input, int rank, int *axis);
 bool qrt_tf_check_rank(struct tf_site *site, const struct value *x, int rank);
 
+/* One element of a vector, as a vector. Taken from before a Pack, so that a known one stays so. */
+struct value *qrt_tf_element(struct tf_site *site, struct value *vector, int64_t index);
+
+/* A size or a shape as a known value, if what depends on the data has a bound; else as it is. */
+struct value *qrt_tf_measured(struct tf_site *site, struct value *sizes);
+
 /* Whether `x` is a float constant, perhaps broadcast, whose elements are all `number`. */
 bool qrt_tf_is_filled(const struct graph *graph, const struct value *x, float number);
 
