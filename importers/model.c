@@ -91,10 +91,11 @@ struct graph *qrt_import_model(struct region *region, const struct import_reques
     for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++) {
         if (!format->recognises(file))
             continue;
-        if (!request->signature || format->import == qrt_import_tensorflow)
+        if (!request->signature || format->import == qrt_import_tensorflow ||
+            format->import == qrt_import_tflite)
             return format->import(region, found, file, error);
-        qrt_error_set(error, QRT_FAILED, "'%s' is no SavedModel; leave out --signature",
-                      found->path);
+        qrt_error_set(error, QRT_FAILED,
+                      "'%s' is no SavedModel or TFLite model; leave out --signature", found->path);
         return NULL;
     }
     qrt_error_set(error, QRT_FAILED, "'%s' is %s", found->path, describe_stranger(file));

@@ -31,7 +31,7 @@ struct import_request {
     size_t output_count;
     const char **inputs; /* Tensors to feed, in place of what computes them. */
     size_t input_count;
-    const char *signature; /* Of a SavedModel; NULL is its default. */
+    const char *signature; /* Of a SavedModel or TFLite model; NULL is its default. */
     struct reporter *reporter;
 };
 

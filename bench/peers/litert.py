@@ -68,6 +68,8 @@ def compare(arguments: argparse.Namespace, model: Path, plan: Path) -> str:
     for sample in range(arguments.samples):
         inputs = {port["name"]: np.zeros((1, port["shape"][-1]), np.float32) for port in states}
         interpreter.reset_all_variables()
+        if len(states) > len(interpreter.get_input_details()):  # Resource variables have no reset.
+            interpreter = load(model, OpResolverType[arguments.kernels])
         for port in interpreter.get_input_details():
             inputs[port["name"]] = make_input(port, photos[sample] if photos else None, random)
             interpreter.set_tensor(port["index"], inputs[port["name"]])

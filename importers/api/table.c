@@ -40,7 +40,7 @@ static const struct option_row rows[] = {
      WITH_MODEL, OPTION_LIST, qrt_parse_shape, AT(model)},
     {{"Model", "dim", "SYMBOL=1..512", "Bound a named dimension."},
      WITH_MODEL, OPTION_LIST, qrt_parse_dim, AT(model)},
-    {{"Model", "signature", "NAME", "Which of a SavedModel's signatures. Default: serving_default."},
+    {{"Model", "signature", "NAME", "Which of the model's signatures. Default: serving_default."},
      WITH_MODEL, 0, qrt_parse_text, AT(model.signature)},
     {{"Model", "inputs", "NAME,...", "Start the graph at these tensors."},
      WITH_MODEL, OPTION_LIST, qrt_parse_inputs, AT(model)},

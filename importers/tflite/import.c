@@ -3,6 +3,7 @@
 #include "importers/tflite/tflite.h"
 
 #include "importers/inputs.h"
+#include "importers/names.h"
 #include "importers/schedule.h"
 #include "importers/tflite/translate.h"
 
@@ -10,6 +11,8 @@
 
 /* Subgraphs that call each other could multiply without end. */
 enum { EXTRA_OPS = 1 << 20 };
+
+enum { LISTED_NAMES = 8 };
 
 struct entry {
     struct tflite_importer importer;
@@ -35,6 +38,25 @@ static bool callees_exist(const struct tflite_model *model) {
                 return false;
         }
     return true;
+}
+
+static struct tflite_subgraph *
+choose_subgraph(struct graph *graph, const struct tflite_model *model, const char *signature) {
+    struct name_list keys = {.limit = LISTED_NAMES};
+    for (int i = 0; i < model->subgraph_count; i++) {
+        const char *key = model->subgraphs[i].signature;
+        if (key && strcmp(key, signature ? signature : "serving_default") == 0)
+            return &model->subgraphs[i];
+        if (key)
+            qrt_name_list_add(graph->region, &keys, key);
+    }
+    if (!signature && keys.count < 2)
+        return model->subgraphs;
+    qrt_error_set(graph->error, QRT_FAILED,
+                  "the model has no signature '%s'; --signature chooses among those it has: %s",
+                  signature ? signature : "serving_default",
+                  qrt_name_list_text(graph->region, &keys));
+    return NULL;
 }
 
 /* The format lets tensors share a name. Inputs and outputs have the first claim to theirs. */
@@ -214,10 +236,12 @@ static bool translate(struct graph *graph, const struct tflite_model *model,
                      NEW(region, struct value **, model->subgraph_count),
                      .allowance = (int64_t)model->buffer->file.size + EXTRA_OPS},
         .request = request,
-        .subgraph = model->subgraphs,
+        .subgraph = choose_subgraph(graph, model, request->signature),
         .tensors = qrt_name_map_create(region),
         .visited = NEW(region, bool, model->subgraph_count),
     };
+    if (!entry.subgraph)
+        return false;
     entry.scope = qrt_tflite_scope(&entry.importer, entry.subgraph);
     name_tensors(&entry);
     return schedule(&entry) && add_inputs(&entry) && add_ops(&entry) && add_outputs(&entry);
