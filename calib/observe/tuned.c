@@ -111,8 +111,10 @@ static bool attend_head(const struct job *job, const struct attention_sizes *siz
     int64_t first_row = sample * sizes->rows * sizes->heads + head;
     int64_t first_key = sample * sizes->keys * sizes->groups + head * sizes->groups / sizes->heads;
     int64_t length = round_up(sizes->keys, SCORE_BLOCK);
-    struct score_block block = {sizes->rows, sizes->keys, room + sizes->rows, attention->scale,
-                                .largest = room};
+    struct score_block block = {
+        .rows = sizes->rows, .keys = sizes->keys, .scale = attention->scale};
+    block.largest = room;
+    block.scores = room + sizes->rows;
     if (dnnl_sgemm('N', 'T', sizes->rows, sizes->keys, sizes->depth, 1,
                    (const float *)inputs[ATTENTION_QUERY].data + first_row * sizes->depth,
                    sizes->heads * sizes->depth,

@@ -43,13 +43,18 @@ struct weight_layout qrt_matrix_layout(const struct graph *graph, const struct n
                                   .depth = depth};
 }
 
+/* Beside deeper rows an f32 residual pushes the input out of L2, and costs more than its own step.
+ */
+enum { MAX_FLOAT_RESIDUAL_DEPTH = 2048 };
+
 static unsigned epilogue_parts(const struct graph *graph, const struct node *node) {
-    (void)graph;
-    bool quantized = node->inputs[WEIGHTED_INPUT]->quantization != NULL;
     if (node->epilogue.has_residual && node->inputs[node->input_count - 1]->type == QRT_F32)
         return TAKES_CLAMP;
-    return TAKES_CLAMP | TAKES_RESIDUAL |
-           (quantized ? TAKES_FLOAT_RESIDUAL | TAKES_TABLE | WRITES_EITHER : 0);
+    if (!node->inputs[WEIGHTED_INPUT]->quantization)
+        return TAKES_CLAMP | TAKES_RESIDUAL;
+    bool shallow = qrt_matrix_layout(graph, node).depth <= MAX_FLOAT_RESIDUAL_DEPTH;
+    return TAKES_CLAMP | TAKES_RESIDUAL | TAKES_TABLE | WRITES_EITHER |
+           (shallow ? TAKES_FLOAT_RESIDUAL : 0);
 }
 
 /* Keeps the last three axes apart, so that a strided tensor needs no copy. */

@@ -73,7 +73,6 @@ ALWAYS_INLINE void store_floats(struct tile_size size, const struct gemm_patch *
         if (row > 0 && row >= rows)
             return;
         float *to = (float *)outputs[row] + column + i * CHANNEL_BLOCK;
-        prefetch((uint8_t *)to, finish->output_lead);
         _mm512_mask_storeu_ps(to, i + 1 < size.panels ? UINT16_MAX : (__mmask16)finish->mask,
                               t[row][i]);
     }

@@ -103,6 +103,23 @@ static void neither_padding_nor_batch_mates_change_a_sentence(const struct test 
     }
 }
 
+static void projections_add_their_residuals(const struct test *test) {
+    int steps[2];
+    const float *outputs[2];
+    const struct array *inputs = draw_sentences(test, 1, TOKENS);
+    struct compile_result result = compile_block(test, "sdpa", (struct settings){0});
+    const qrt_plan *fused = open_plan_bytes(test, result.plan);
+    result = compile_block(test, "sdpa", (struct settings){.disabled[PASS_FUSE_RESIDUALS] = true});
+    const qrt_plan *plans[] = {fused, open_plan_bytes(test, result.plan)};
+    for (int i = 0; i < 2; i++) {
+        steps[i] = count_steps(plans[i], STEP_BINARY);
+        outputs[i] = encode(test, plans[i], inputs, 1, TOKENS);
+    }
+    assert_int_equal(steps[0], 0);
+    assert_int_equal(steps[1], 2);
+    assert_true(sqnr_db(outputs[0], outputs[1], TOKENS * WIDTH) > 25);
+}
+
 static void a_classifier_computes_one_token_of_its_last_block(const struct test *test) {
     int64_t rows[2] = {0};
     for (int off = 0; off < 2; off++) {
@@ -122,6 +139,7 @@ int main(void) {
         TEST(every_form_becomes_the_same_steps),
         TEST(a_mask_stays_out_of_every_range),
         TEST(neither_padding_nor_batch_mates_change_a_sentence),
+        TEST(projections_add_their_residuals),
         TEST(a_classifier_computes_one_token_of_its_last_block),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
