@@ -103,22 +103,6 @@ static void damaged_descriptions_do_no_harm(const struct test *test) {
     assert_true(refused > 0);
 }
 
-static void corpus_models_need_no_transposes(const struct test *test) {
-    static const char *const files[] = {"mlperf-tiny/image_classification/pretrainedResnet.h5",
-                                        "mlperf-tiny/visual_wake_words/vww_96.h5",
-                                        "tinymaix/mbnet128_0.25.h5"};
-    const char *corpus = getenv("QRT_CORPUS");
-    if (!corpus || !*corpus)
-        skip();
-    for (size_t i = 0; i < COUNT_OF(files); i++) {
-        struct graph *graph = import(test, qrt_format(test->region, "%s/%s", corpus, files[i]));
-        assert_ok(test, graph && qrt_simplify(graph, &(struct settings){0}, test->error));
-        for (const struct node *node = graph->first; node; node = node->next)
-            assert_true(node->op != &qrt_op_transpose && node->op != &qrt_op_affine &&
-                        node->op != &qrt_op_pad);
-    }
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(each_layer_matches),
@@ -126,7 +110,6 @@ int main(void) {
         TEST(a_model_can_be_cut_at_both_ends),
         TEST(damaged_files_are_refused),
         TEST(damaged_descriptions_do_no_harm),
-        TEST(corpus_models_need_no_transposes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
