@@ -24,12 +24,12 @@ ALWAYS_INLINE float *sums_of(const struct cell *cell, int gate) {
 }
 
 /* Applies a function to `count` rows that lie end to end. */
-static void activate(const struct cell *cell, const struct unary_params *function, float *to,
-                     const float *from, int count) {
+static void activate(const struct cell *cell, const struct unary_params *function, void *to,
+                     void *from, int count) {
     const struct block block = {.rows = 1,
                                 .width = count * cell_pitch(cell->units),
-                                .output.data = (uint8_t *)to,
-                                .inputs[0].data = (uint8_t *)from};
+                                .output.data = to,
+                                .inputs[0].data = from};
     cell->unary->run(&block, function);
 }
 

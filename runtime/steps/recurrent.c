@@ -251,11 +251,11 @@ static void walk(const struct party *party) {
     const struct tensor *output = step->outputs[0];
     const int64_t length = step->inputs[RECURRENT_INPUT]->shape[1], pitch = party->state->pitch;
     const size_t bytes = (size_t)party->state->units * sizeof(float);
-    float *const states[] = {party->hidden, party->inner};
+    const int64_t state_floats = party->inner - party->hidden;
     const int state_count = cell_state_count(params->cell.kind);
     for (int64_t row = 0; row < party->rows; row++)
         for (int i = 0; i < state_count; i++)
-            memcpy(states[i] + row * pitch,
+            memcpy(party->hidden + i * state_floats + row * pitch,
                    row_at(step->inputs[RECURRENT_HIDDEN + i], party->first + row, 0), bytes);
 
     bool repeats[MAX_ROWS] = {0};
@@ -275,7 +275,8 @@ static void walk(const struct party *party) {
     }
     for (int64_t row = 0; row < party->rows; row++)
         for (int i = 0; i < state_count; i++)
-            memcpy(row_at(output, party->first + row, length + i), states[i] + row * pitch, bytes);
+            memcpy(row_at(output, party->first + row, length + i),
+                   party->hidden + i * state_floats + row * pitch, bytes);
 }
 
 static void run(const struct step *step, int64_t task, void *scratch) {

@@ -44,7 +44,7 @@
     X(unary, unary, 96)                                                                            \
     X(unary_accuracy, unary, 24)                                                                   \
     X(softmax, unary, 48)                                                                          \
-    X(recurrent, recurrent, 80)                                                                    \
+    X(recurrent, gemm, 80)                                                                         \
     X(recurrent_refusals, recurrent, 8)                                                            \
     X(norm, norm, 60)                                                                              \
     X(matmul, gemm, 40)                                                                            \
