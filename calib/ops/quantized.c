@@ -179,6 +179,12 @@ struct value *qrt_build_dequantize(struct graph *graph, const char *name, struct
 
 /* Finding the integers of weights again. */
 
+struct weight_row {
+    const float *reals;
+    int64_t length;
+    int64_t guess; /* The scale to try first. */
+};
+
 static bool fit_row(struct weight_row row, float scale, struct grid *grid) {
     float low = 0, high = 0;
     for (int64_t i = 0; i < row.length; i++) {
@@ -195,14 +201,34 @@ static bool fit_row(struct weight_row row, float scale, struct grid *grid) {
     return true;
 }
 
-bool qrt_find_row_grid(const struct weight_origin *origin, struct weight_row row,
-                       struct grid *grid) {
+static bool find_row_grid(const struct weight_origin *origin, struct weight_row row,
+                          struct grid *grid) {
     for (int64_t i = 0; i < origin->count; i++) {
         float scale = fabsf(origin->scales[(row.guess + i) % origin->count]);
         if (fit_row(row, scale > 0 ? scale : 1, grid))
             return true;
     }
     return false;
+}
+
+const struct quantization *qrt_find_integers(struct graph *graph, const struct value *constant,
+                                             int64_t length, struct array *integers) {
+    *integers = qrt_array_create(graph->region, QRT_S8, qrt_value_array(graph, constant).shape);
+    int64_t rows = qrt_array_elements(integers) / length;
+    struct quantization grids = {rows, NEW(graph->region, float, rows),
+                                 NEW(graph->region, int32_t, rows), .given = true};
+    for (int64_t row = 0; row < rows; row++) {
+        const float *from = (const float *)constant->data + row * length;
+        int8_t *to = (int8_t *)integers->data + row * length;
+        struct grid grid;
+        if (!find_row_grid(constant->origin, (struct weight_row){from, length, row}, &grid))
+            return NULL;
+        grids.scales[row] = grid.scale;
+        grids.zero_points[row] = grid.zero_point;
+        for (int64_t i = 0; i < length; i++)
+            to[i] = (int8_t)((int32_t)rintf(from[i] / grid.scale) + grid.zero_point);
+    }
+    return qrt_duplicate(graph->region, &grids, sizeof grids);
 }
 
 const struct weight_origin *qrt_folded_origin(struct graph *graph, const struct node *node) {
@@ -231,7 +257,7 @@ void qrt_rescale_origin(struct graph *graph, struct value *weights, const struct
         const float *before = (const float *)old->data + row * length;
         const float *after = (const float *)weights->data + row * length;
         struct grid grid;
-        if (!qrt_find_row_grid(old->origin, (struct weight_row){before, length, row}, &grid))
+        if (!find_row_grid(old->origin, (struct weight_row){before, length, row}, &grid))
             return;
         int64_t i = 0;
         while (i < length - 1 && before[i] == 0)

@@ -38,15 +38,9 @@ const struct weight_origin *qrt_folded_origin(struct graph *graph, const struct 
 /* Gives a layer's weights, whose rows are multiples of those of `old`, the scales that follow. */
 void qrt_rescale_origin(struct graph *graph, struct value *weights, const struct value *old);
 
-/* A row of weights as (integers - zero_point) * scale, where the integers are s8. */
-struct weight_row {
-    const float *reals;
-    int64_t length;
-    int64_t guess; /* The scale to try first. */
-};
-
-/* False if the row lies on none of the origin's scales. The zero point is 0 wherever it can be. */
-bool qrt_find_row_grid(const struct weight_origin *origin, struct weight_row row,
-                       struct grid *grid);
+/* A constant that has an origin, as s8 with a grid for each row of `length` elements. A zero point
+ * is 0 wherever it can be. NULL if a row lies on none of the origin's scales. */
+const struct quantization *qrt_find_integers(struct graph *graph, const struct value *constant,
+                                             int64_t length, struct array *integers);
 
 #endif

@@ -1,6 +1,6 @@
 #include "calib/quantize/embeddings.h"
 
-#include "calib/ops/build.h"
+#include "calib/ops/quantized.h"
 #include "calib/quantize/scales.h"
 
 #define LEAST_DB 30.0
@@ -63,9 +63,8 @@ static struct value *gather_part(struct graph *graph, const struct node *gather,
     return qrt_graph_add(graph, &qrt_op_gather, name, NULL, INPUTS(constant, gather->inputs[1]));
 }
 
-void qrt_quantize_embedding(struct graph *graph, struct node *gather) {
+static void gather_bytes(struct graph *graph, struct node *gather, struct row_range_block rows) {
     struct array table = qrt_value_array(graph, gather->inputs[0]);
-    struct row_range_block rows = qrt_round_rows(graph->region, &table, NULL);
     float *zero_points = NEW(graph->region, float, rows.rows);
     for (int64_t row = 0; row < rows.rows; row++)
         zero_points[row] = (float)rows.zero_points[row];
@@ -87,4 +86,29 @@ void qrt_quantize_embedding(struct graph *graph, struct node *gather) {
     x->producer->epilogue.result = gather->outputs[0];
     qrt_graph_replace(graph, gather->outputs[0], x);
     qrt_graph_remove(graph, gather);
+}
+
+void qrt_quantize_embedding(struct graph *graph, struct node *gather) {
+    struct array table = qrt_value_array(graph, gather->inputs[0]);
+    gather_bytes(graph, gather, qrt_round_rows(graph->region, &table, NULL));
+}
+
+void qrt_restore_embedding(struct graph *graph, struct node *node) {
+    if (node->op != &qrt_op_gather || !node->inputs[0]->origin || !is_embedding(graph, node))
+        return;
+    struct array integers;
+    const struct quantization *grids = qrt_find_integers(
+        graph, node->inputs[0], qrt_value_dim(graph, node->inputs[0], -1), &integers);
+    if (!grids)
+        return;
+    uint8_t *bytes = integers.data;
+    for (int64_t i = 0, count = qrt_array_elements(&integers); i < count; i++)
+        bytes[i] = (uint8_t)(bytes[i] - INT8_MIN);
+    for (int64_t row = 0; row < grids->count; row++)
+        grids->zero_points[row] -= INT8_MIN;
+    gather_bytes(graph, node,
+                 (struct row_range_block){.rows = grids->count,
+                                          .output = bytes,
+                                          .scales = grids->scales,
+                                          .zero_points = grids->zero_points});
 }

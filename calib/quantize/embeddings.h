@@ -13,4 +13,8 @@ bool qrt_choose_embeddings(struct prober *prober, const struct scheme *scheme, s
 /* Rewrites such a gather in a clone of the graph. */
 void qrt_quantize_embedding(struct graph *graph, struct node *gather);
 
+/* The same for a node that gathers from a table which the model holds as integers. It keeps those,
+ * and leaves any other node alone. */
+void qrt_restore_embedding(struct graph *graph, struct node *node);
+
 #endif

@@ -5,6 +5,7 @@
 #include "calib/fuse/fuse.h"
 #include "calib/graph/quantization.h"
 #include "calib/ops/quantized.h"
+#include "calib/quantize/embeddings.h"
 #include "calib/quantize/scheme.h"
 
 struct walk {
@@ -61,7 +62,8 @@ struct given_census qrt_count_given(const struct graph *graph) {
     for (const struct node *node = graph->first; node; node = node->next) {
         bool weighted = node->op->rule == RULE_WEIGHTED;
         census.quantized |= rounds(node) || node->op == &qrt_op_dequantize ||
-                            (weighted && node->inputs[WEIGHTED_WEIGHTS]->origin);
+                            (weighted && node->inputs[WEIGHTED_WEIGHTS]->origin) ||
+                            (node->op == &qrt_op_gather && node->inputs[0]->origin);
         census.layers += weighted;
         census.open_layers += weighted && !qrt_is_given_layer(graph, node);
     }
@@ -104,26 +106,18 @@ static void read_as_float(const struct walk *walk, struct node *node, int index)
 static bool restore_weights(struct graph *graph, struct node *node) {
     const struct value *weights = node->inputs[WEIGHTED_WEIGHTS];
     struct array reals = qrt_value_array(graph, weights);
-    struct array integers = qrt_array_create(graph->region, QRT_S8, reals.shape);
-    int64_t rows = reals.shape.dims[0], length = qrt_array_elements(&reals) / rows;
-    struct quantization grids = {rows, NEW(graph->region, float, rows),
-                                 NEW(graph->region, int32_t, rows), .given = true};
-    for (int64_t row = 0; row < rows; row++) {
-        const float *from = (const float *)reals.data + row * length;
-        int8_t *to = (int8_t *)integers.data + row * length;
-        struct grid grid;
-        if (!qrt_find_row_grid(weights->origin, (struct weight_row){from, length, row}, &grid))
+    struct array integers;
+    const struct quantization *grids = qrt_find_integers(
+        graph, weights, qrt_array_elements(&reals) / reals.shape.dims[0], &integers);
+    if (!grids)
+        return false;
+    /* The step has room for the weights' zero points, or for those of rows, but not both. */
+    for (int64_t row = 0; row < grids->count; row++)
+        if (grids->zero_points[row] && !is_given(node->inputs[WEIGHTED_INPUT]))
             return false;
-        if (grid.zero_point && !is_given(node->inputs[WEIGHTED_INPUT]))
-            return false;
-        grids.scales[row] = grid.scale;
-        grids.zero_points[row] = grid.zero_point;
-        for (int64_t i = 0; i < length; i++)
-            to[i] = (int8_t)((int32_t)rintf(from[i] / grid.scale) + grid.zero_point);
-    }
     struct value *restored =
         qrt_graph_constant(graph, qrt_format(graph->region, "%s.weights", node->name), integers);
-    restored->quantization = qrt_duplicate(graph->region, &grids, sizeof grids);
+    restored->quantization = grids;
     qrt_node_set_input(graph, node, WEIGHTED_WEIGHTS, restored);
     return true;
 }
@@ -275,6 +269,9 @@ void qrt_quantize_as_given(const struct graph *original, struct graph *graph,
     }
     for (int i = 0; i < graph->output_count; i++)
         read_as_float(&walk, NULL, i);
+    for (struct node *node = graph->first; node; node = node->next)
+        if (!qrt_is_excluded(settings, node))
+            qrt_restore_embedding(graph, node);
     if (findings->node_count == 0)
         list_nodes(original, graph, settings, findings);
     note_int8(findings, in_int8);

@@ -1,5 +1,6 @@
 /* Models that arrive quantized. */
 #include "calib/graph/quantization.h"
+#include "calib/ops/indexing.h"
 #include "calib/ops/quantized.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/plan.h"
@@ -153,6 +154,28 @@ static void open_layers_run_in_float_or_are_calibrated(const struct test *test) 
     }
 }
 
+static void an_embedding_table_keeps_its_bytes(const struct test *test) {
+    struct builder builder = start_graph(test);
+    struct graph *graph = builder.graph;
+    struct layer layer = random_layer(test);
+    layer.integers.shape = DIMS(OUTPUTS, DEPTH);
+    struct model_grid grid = {OUTPUTS, 0, layer.scales, .zero_points = layer.zero_points};
+    struct value *table =
+        qrt_build_dequantize(graph, "table", add_constant(&builder, layer.integers), &grid);
+    struct array ids = {QRT_I32, DIMS(3), (int32_t[]){4, 0, 2}};
+    struct value *input =
+        qrt_graph_input(graph, "ids", ids.type, qrt_constant_shape(graph, &ids.shape));
+    add_output(&builder, qrt_build_gather(graph, "rows", table, input, 0));
+    struct compile_result result = compile_clone(test, graph, NULL, (struct settings){0});
+    const struct node *gather = result.diagnosis.build->graph->first;
+    while (gather->op != &qrt_op_gather)
+        gather = gather->next;
+    assert_int_equal(gather->inputs[0]->type, QRT_U8);
+    assert_memory_equal(run_plan(test, open_plan_bytes(test, result.plan), ids, 1)->data,
+                        qrt_graph_evaluate(test->region, graph, &ids, test->error)->data,
+                        sizeof(float[3][DEPTH]));
+}
+
 static void a_given_layer_can_be_excluded(const struct test *test) {
     struct builder builder;
     struct layer layer;
@@ -196,6 +219,7 @@ int main(void) {
         TEST(saturation_survives_fusion),
         TEST(a_spelled_out_swish_is_one_table),
         TEST(open_layers_run_in_float_or_are_calibrated),
+        TEST(an_embedding_table_keeps_its_bytes),
         TEST(a_given_layer_can_be_excluded),
         TEST(bad_grids_are_refused),
         TEST(onnx_forms_match_onnx_runtime),
