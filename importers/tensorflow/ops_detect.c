@@ -4,7 +4,7 @@
 #include <float.h>
 
 static struct value *count_along_last(struct tf_site *site, struct value *flags) {
-    struct reduction sum = {REDUCTION_SUM};
+    struct reduction sum = {.function = REDUCTION_SUM};
     if (!flags)
         return NULL;
     sum.axes[flags->shape.rank - 1] = true;
@@ -59,7 +59,7 @@ static struct value *translate_suppression(struct tf_site *site) {
                                     kept, suppression.limit);
         return with_zeros(site, chosen, kept, suppression.limit);
     }
-    struct span found = {DIM_ZERO};
+    struct span found = {.start = DIM_ZERO};
     if (!count || !qrt_build_measure(graph, site->name, count, most, &found.size))
         return NULL;
     chosen = qrt_tf_span(site, chosen, 0, found);

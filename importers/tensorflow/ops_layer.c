@@ -151,7 +151,9 @@ static bool read_levels(struct tf_site *site, struct model_grid *grid) {
 /* The range is nudged so that 0 is on the grid. */
 static struct value *translate_fake_quant(struct tf_site *site) {
     struct value *x = site->inputs[0];
-    float fixed[2] = {qrt_tf_real(site, "min", -6), qrt_tf_real(site, "max", 6)};
+    float *fixed = NEW(site->graph->region, float, 2);
+    fixed[0] = qrt_tf_real(site, "min", -6);
+    fixed[1] = qrt_tf_real(site, "max", 6);
     const float *ends[2] = {fixed, fixed + 1};
     struct model_grid grid = {.count = 1, .axis = (int)max_i64(x->shape.rank - 1, 0)};
     if (!read_levels(site, &grid) || (site->input_count > 2 && !read_ranges(site, &grid, ends)))

@@ -20,7 +20,7 @@ static bool is_known(const struct tf_site *site) {
 
 static bool check_vectors(struct tf_site *site, int64_t count) {
     for (int i = 1; i < site->input_count; i++)
-        if (site->inputs[i]->shape.rank != 1 || count < 0 || count > MOST_ENTRIES ||
+        if (site->inputs[i]->shape.rank != 1 || count > MOST_ENTRIES ||
             qrt_value_dim(site->graph, site->inputs[i], 0) != count)
             return TF_FAIL(site, "its positions, '%s', do not fit its input",
                            site->inputs[i]->name);
@@ -67,11 +67,13 @@ static struct value *translate_slice(struct tf_site *site) {
 
 /* Leaves `slice` with no position that depends on the data. */
 static bool settle_positions(struct tf_site *site, struct tf_strided_slice *slice) {
-    int64_t count = slice->strides->shape.rank ? qrt_value_dim(site->graph, slice->strides, 0) : -1;
+    int64_t count = max_i64(qrt_dim_value(site->graph->dims, slice->strides->shape.dims[0]), 0);
     if (!check_vectors(site, count))
         return false;
     int64_t axisless = slice->ellipsis_mask | slice->new_axis_mask;
-    int spare = slice->x->shape.rank - __builtin_popcountll(~axisless & ((1 << count) - 1));
+    int spare = slice->x->shape.rank;
+    for (int entry = 0; entry < count; entry++)
+        spare -= !(axisless >> entry & 1);
     if (spare < 0)
         return TF_FAIL(site, "it slices more axes than its input has");
     dim_id starts[MOST_ENTRIES] = {0}, ends[MOST_ENTRIES] = {0};

@@ -39,7 +39,7 @@ bool qrt_tf_fixed_shape(const tf_shape *message, qrt_shape *shape, qrt_error *er
         return qrt_fail(error, "it has %zu dimensions, and the limit is %d", shape->rank,
                         QRT_MAX_RANK);
     int64_t count = 1;
-    for (size_t axis = 0; axis < shape->rank; axis++) {
+    for (size_t axis = 0; message && axis < message->n_dims; axis++) {
         int64_t size = shape->dims[axis] = message->dims[axis]->size;
         if (size < 0 || size > MOST_ELEMENTS || (count *= max_i64(size, 1)) > MOST_ELEMENTS)
             return qrt_fail(error, "its size along axis %zu, %" PRId64 ", is out of range", axis,
