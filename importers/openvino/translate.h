@@ -42,8 +42,15 @@ struct translator {
     X(constant)                                                                                    \
     X(control)                                                                                     \
     X(detect)                                                                                      \
-    X(elementwise) X(index) X(layer) X(move) X(prior) X(quantized) X(recurrent) X(resize)          \
-        X(window)
+    X(elementwise)                                                                                 \
+    X(index)                                                                                       \
+    X(layer)                                                                                       \
+    X(move)                                                                                        \
+    X(prior)                                                                                       \
+    X(quantized)                                                                                   \
+    X(recurrent)                                                                                   \
+    X(resize)                                                                                      \
+    X(window)
 
 #define X(group) extern const struct translator qrt_ir_##group##_ops[];
 IR_OP_GROUPS(X)
