@@ -9,13 +9,6 @@
 
 #include <string.h>
 
-enum { MAX_UNITS = 1 << 13 }; /* The plain loop keeps a step's gates on the stack. */
-
-/* The index of the mask among a node's inputs, if it has so many. */
-static int mask_index(const struct recurrent_attributes *recurrent) {
-    return RECURRENT_HIDDEN + cell_state_count(recurrent->cell.kind);
-}
-
 static bool may_equal(const struct graph *graph, dim_id a, dim_id b) {
     struct dim_range left = qrt_dim_bounds(graph->dims, a), right = qrt_dim_bounds(graph->dims, b);
     return left.min <= right.max && right.min <= left.max;
@@ -37,18 +30,18 @@ static bool infer_mask(const struct graph *graph, const struct value *mask,
 
 static bool infer(struct graph *graph, struct node *node, qrt_error *error) {
     const struct recurrent_attributes *recurrent = node->attributes;
-    int mask = mask_index(recurrent), time_axis = !recurrent->time_major;
+    int mask = recurrent_mask_index(recurrent), time_axis = !recurrent->time_major;
     if (!qrt_infer_inputs(graph, node, mask + (node->input_count > mask), 3, error) ||
         !qrt_infer_weights(graph, node, 2, error))
         return false;
     struct shape shape = node->inputs[RECURRENT_INPUT]->shape;
     const struct value *weights = node->inputs[RECURRENT_WEIGHTS];
     int64_t units = qrt_value_dim(graph, weights, 1);
-    if (shape.dims[2] != weights->shape.dims[0] || units > MAX_UNITS ||
+    if (shape.dims[2] != weights->shape.dims[0] || units > MAX_RECURRENT_UNITS ||
         qrt_value_dim(graph, weights, 0) != cell_gate_count(recurrent->cell.kind) * units)
         return qrt_fail(error, "weights of %s do not fit an input of %s, or exceed %d units",
                         qrt_shape_name(graph, &weights->shape), qrt_shape_name(graph, &shape),
-                        MAX_UNITS);
+                        MAX_RECURRENT_UNITS);
     if (!(recurrent->cell.clip > 0 && recurrent->cell.cell_clip > 0))
         return qrt_fail(error, "its clip should be above 0");
     const struct shape sizes = {2, {shape.dims[!time_axis], shape.dims[time_axis]}};
@@ -75,7 +68,7 @@ static bool accepts(const struct node *node, const int64_t *dims) {
     const dim_id *input = node->inputs[RECURRENT_INPUT]->shape.dims;
     for (int i = RECURRENT_HIDDEN; i < node->input_count; i++) {
         const struct shape *shape = &node->inputs[i]->shape;
-        bool mask = i == mask_index(recurrent);
+        bool mask = i == recurrent_mask_index(recurrent);
         if (dims[shape->dims[0]] != dims[input[recurrent->time_major]] &&
             (mask || shape->dims[0] != DIM_ONE))
             return false;
@@ -83,142 +76,6 @@ static bool accepts(const struct node *node, const int64_t *dims) {
             return false;
     }
     return true;
-}
-
-/* The plain loop */
-
-struct plain_cell {
-    const struct recurrent_attributes *attributes;
-    int64_t units;
-    const float *weights, *bias, *input;
-    float *hidden, *state;
-};
-
-/* In partial sums, which the compiler vectorises: calibration spends its time here. */
-static float product(const struct plain_cell *cell, int gate, int64_t unit, const float *from) {
-    enum { PARTS = 16 };
-    int64_t row = gate * cell->units + unit, k = 0;
-    const float *weights = cell->weights + row * cell->units;
-    float parts[PARTS] = {0}, sum = cell->bias[row];
-    for (; k + PARTS <= cell->units; k += PARTS) {
-        UNROLL
-        for (int i = 0; i < PARTS; i++)
-            parts[i] += weights[k + i] * from[k + i];
-    }
-    for (; k < cell->units; k++)
-        sum += weights[k] * from[k];
-    for (int i = 0; i < PARTS; i++)
-        sum += parts[i];
-    return sum;
-}
-
-static float clipped(float t, float limit) {
-    return clamp_float(t, (struct clamp){-limit, limit});
-}
-
-static float open_gate(const struct plain_cell *cell, int gate, int64_t unit, float sum) {
-    const struct cell_params *params = &cell->attributes->cell;
-    bool candidate = gate == cell_gate_count(params->kind) - 1;
-    float t = cell->input[gate * cell->units + unit] + sum;
-    if (cell->attributes->peepholes && !candidate)
-        t += cell->attributes->peepholes[gate * cell->units + unit] * cell->state[unit];
-    return qrt_unary_value(candidate ? &params->candidate : &params->gate,
-                           clipped(t, params->clip));
-}
-
-static float gate_of(const struct plain_cell *cell, int gate, int64_t unit) {
-    return open_gate(cell, gate, unit, product(cell, gate, unit, cell->hidden));
-}
-
-static void advance_lstm(const struct plain_cell *cell, float *next) {
-    const struct cell_params *params = &cell->attributes->cell;
-    for (int64_t unit = 0; unit < cell->units; unit++) {
-        float input = gate_of(cell, LSTM_INPUT, unit);
-        float forget = params->coupled ? 1 - input : gate_of(cell, LSTM_FORGET, unit);
-        float state = forget * cell->state[unit] + input * gate_of(cell, LSTM_CANDIDATE, unit);
-        cell->state[unit] = clipped(state, params->cell_clip);
-        next[unit] =
-            gate_of(cell, LSTM_OUTPUT, unit) * qrt_unary_value(&params->output, cell->state[unit]);
-    }
-}
-
-static void advance_gru(const struct plain_cell *cell, float *next) {
-    bool before = cell->attributes->cell.kind == CELL_GRU_RESET_BEFORE;
-    float reset[MAX_UNITS];
-    for (int64_t unit = 0; unit < cell->units; unit++)
-        reset[unit] = gate_of(cell, GRU_RESET, unit) * (before ? cell->hidden[unit] : 1);
-    for (int64_t unit = 0; unit < cell->units; unit++) {
-        float sum = before ? product(cell, GRU_CANDIDATE, unit, reset)
-                           : reset[unit] * product(cell, GRU_CANDIDATE, unit, cell->hidden);
-        float update = gate_of(cell, GRU_UPDATE, unit);
-        next[unit] =
-            update * cell->hidden[unit] + (1 - update) * open_gate(cell, GRU_CANDIDATE, unit, sum);
-    }
-}
-
-static void advance(const struct plain_cell *cell, float *next) {
-    if (cell->attributes->cell.kind == CELL_LSTM)
-        advance_lstm(cell, next);
-    else if (cell->attributes->cell.kind != CELL_RNN)
-        advance_gru(cell, next);
-    else
-        for (int64_t unit = 0; unit < cell->units; unit++)
-            next[unit] = gate_of(cell, 0, unit);
-    memcpy(cell->hidden, next, (size_t)cell->units * sizeof *next);
-}
-
-static bool is_live(const struct evaluation *evaluation, int64_t sample, int64_t time) {
-    int index = mask_index(evaluation->node->attributes);
-    if (evaluation->node->input_count == index)
-        return true;
-    const struct array *mask = &evaluation->inputs[index];
-    if (mask->type == QRT_BOOL)
-        return ((const uint8_t *)mask->data)[sample * mask->shape.dims[1] + time];
-    return time < (mask->type == QRT_I32 ? ((const int32_t *)mask->data)[sample]
-                                         : ((const int64_t *)mask->data)[sample]);
-}
-
-static float *row_at(const struct array *array, bool time_major, int64_t sample, int64_t time) {
-    const int64_t *dims = array->shape.dims;
-    int64_t row = time_major ? time * dims[1] + sample : sample * dims[1] + time;
-    return (float *)array->data + row * dims[2];
-}
-
-static void evaluate_sample(const struct evaluation *evaluation, int64_t sample) {
-    const struct recurrent_attributes *recurrent = evaluation->node->attributes;
-    const struct array *inputs = evaluation->inputs, *output = evaluation->outputs;
-    const bool time_major = recurrent->time_major;
-    const int64_t length = inputs->shape.dims[!time_major], units = output->shape.dims[2];
-    const size_t bytes = (size_t)units * sizeof(float);
-    struct plain_cell cell = {recurrent, units, inputs[RECURRENT_WEIGHTS].data,
-                              .bias = inputs[RECURRENT_CONSTANTS].data,
-                              .hidden = row_at(output, time_major, sample, length)};
-    for (int i = 0; i < cell_state_count(recurrent->cell.kind); i++) {
-        const struct array *first = &inputs[RECURRENT_HIDDEN + i];
-        cell.state = row_at(output, time_major, sample, length + i);
-        memcpy(cell.state, (float *)first->data + sample % first->shape.dims[0] * units, bytes);
-    }
-    const float *repeated = NULL;
-    for (int64_t turn = 0; turn < length; turn++) {
-        int64_t time = recurrent->walk & WALK_BACKWARD ? length - 1 - turn : turn;
-        float *next =
-            row_at(output, time_major, sample, recurrent->walk & WALK_WRITES_IN_TURN ? turn : time);
-        cell.input = row_at(inputs, time_major, sample, time);
-        if (is_live(evaluation, sample, time))
-            advance(&cell, next);
-        else if (repeated)
-            memcpy(next, repeated, bytes);
-        else
-            memset(next, 0, bytes);
-        repeated = recurrent->walk & WALK_REPEATS ? next : NULL;
-    }
-}
-
-static void evaluate(const struct evaluation *evaluation) {
-    const struct recurrent_attributes *recurrent = evaluation->node->attributes;
-    for (int64_t sample = 0; sample < evaluation->inputs->shape.dims[recurrent->time_major];
-         sample++)
-        evaluate_sample(evaluation, sample);
 }
 
 /* Lowering */
@@ -286,13 +143,13 @@ static bool lower(struct lowering *lowering, const struct node *node, qrt_error 
     struct step_draft step = {.code = STEP_RECURRENT, .params = &params};
     struct view *inputs = step.inputs;
     inputs[RECURRENT_INPUT] = qrt_view_transpose(read_rows(lowering, node->inputs[0]), &order);
-    for (int i = RECURRENT_HIDDEN; i < mask_index(recurrent); i++) {
+    for (int i = RECURRENT_HIDDEN; i < recurrent_mask_index(recurrent); i++) {
         struct shape shape = {2, {inputs->shape.dims[0], node->outputs[0]->shape.dims[2]}};
         inputs[i] = read_rows(lowering, node->inputs[i]);
         if (inputs[i].shape.dims[0] == DIM_ONE)
             inputs[i] = qrt_view_broadcast(inputs[i], &shape);
     }
-    if (node->input_count > mask_index(recurrent))
+    if (node->input_count > recurrent_mask_index(recurrent))
         inputs[RECURRENT_MASK] = qrt_read(lowering, node->inputs[node->input_count - 1]);
 
     int64_t units = qrt_value_dim(lowering->graph, node->outputs[0], 2);
@@ -315,7 +172,7 @@ const struct op qrt_op_recurrent = {
     .attributes_bytes = sizeof(struct recurrent_attributes),
     .rule = RULE_RECURRENT,
     .infer = infer,
-    .evaluate = evaluate,
+    .evaluate = qrt_evaluate_recurrent,
     .lower = lower,
     .accepts = accepts,
     .weight_layout = qrt_matrix_layout,

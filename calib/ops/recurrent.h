@@ -17,6 +17,15 @@ struct recurrent_attributes {
     const float *peepholes; /* [3][units], or NULL. */
 };
 
+enum { MAX_RECURRENT_UNITS = 1 << 13 }; /* The plain loop keeps a step's gates on the stack. */
+
+/* The index of the mask among a node's inputs, if it has so many. */
+static inline int recurrent_mask_index(const struct recurrent_attributes *recurrent) {
+    return RECURRENT_HIDDEN + cell_state_count(recurrent->cell.kind);
+}
+
+void qrt_evaluate_recurrent(const struct evaluation *evaluation);
+
 /* Sigmoid gates, tanh elsewhere, and no clip. ReLU is UNARY_LEAKY_RELU with an alpha of 0, and no
  * function at all is that with an alpha of 1. */
 struct cell_params qrt_usual_cell(enum cell_kind kind);

@@ -181,5 +181,6 @@ bool qrt_keras_run(const struct site *outer, const struct schedule *schedule);
 struct masked *qrt_keras_find(const struct site *site, const char *name);
 
 struct value *qrt_keras_translate_network(struct site *site);
+struct value *qrt_keras_translate_subscript(struct site *site);
 
 #endif
