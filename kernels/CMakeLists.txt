@@ -32,6 +32,9 @@ foreach(path IN LISTS x86_paths arm_paths)
   endif()
 endforeach()
 
+# Vectorised, the portable cells would be nearly twice as large, and still wait for their gates.
+set_source_files_properties(recurrent/scalar.c PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
+
 add_library(qrt_kernels OBJECT ${sources})
 qrt_expose_layer(qrt_kernels kernels)
 target_link_libraries(qrt_kernels PUBLIC m)
