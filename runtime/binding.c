@@ -122,16 +122,23 @@ static bool computes_nothing(const struct bound_step *bound) {
 static bool bind_operands(struct binding *binding, size_t index, qrt_error *error) {
     const uint32_t *operands = binding->plan->steps[index].operands;
     struct bound_step *bound = &binding->steps[index];
+    int slots[STEP_OPERANDS], count = 0;
     for (int slot = 0; slot < STEP_OPERANDS; slot++)
-        if (operands[slot] != PLAN_NONE && !qrt_view_evaluate(binding, operands[slot], error))
-            return qrt_with_context(error, "%s", qrt_operand_name(slot).text);
+        if (operands[slot] != PLAN_NONE &&
+            !(bound->constants_placed && binding->tensors[operands[slot]].constant))
+            slots[count++] = slot;
+    for (int i = 0; i < count; i++)
+        if (!qrt_view_evaluate(binding, operands[slots[i]], error))
+            return qrt_with_context(error, "%s", qrt_operand_name(slots[i]).text);
     bound->skipped = computes_nothing(bound);
+    if (bound->skipped)
+        return true;
     enum view_access reading = bound->kind->reads_exactly ? VIEW_READ_EXACTLY : VIEW_READ;
-    for (int slot = 0; slot < STEP_OPERANDS && !bound->skipped; slot++) {
-        enum view_access access = slot < STEP_MAX_INPUTS ? reading : VIEW_WRITE;
-        if (operands[slot] != PLAN_NONE && !qrt_view_place(binding, operands[slot], access, error))
-            return qrt_with_context(error, "%s", qrt_operand_name(slot).text);
-    }
+    for (int i = 0; i < count; i++)
+        if (!qrt_view_place(binding, operands[slots[i]],
+                            slots[i] < STEP_MAX_INPUTS ? reading : VIEW_WRITE, error))
+            return qrt_with_context(error, "%s", qrt_operand_name(slots[i]).text);
+    bound->constants_placed = binding->plan->notes[index].settled;
     return true;
 }
 

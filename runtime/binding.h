@@ -9,10 +9,11 @@ struct bound_step {
     const char *name;
     enum step_code code;
     const struct step_kind *kind;
-    struct step step;    /* Operands, params, tasks, macs and variant. */
-    bool skipped;        /* Its outputs are empty, so it has no tasks and no state. */
-    bool direct;         /* Tuning has chosen to go without derived weights. */
-    uint64_t generation; /* The binding's, when it was last bound. */
+    struct step step;      /* Operands, params, tasks, macs and variant. */
+    bool skipped;          /* Its outputs are empty, so it has no tasks and no state. */
+    bool constants_placed; /* And they are the same for every shape. */
+    bool direct;           /* Tuning has chosen to go without derived weights. */
+    uint64_t generation;   /* The binding's, when it was last bound. */
 };
 
 struct binding {

@@ -100,11 +100,11 @@ static bool is_fixed(const qrt_plan *plan, dim_id dim) {
 }
 
 /* Whether all that a step may assume when it checks or prepares its constants is the same for every
- * shape: the whole of a constant's view, and the last axis of any other. */
+ * shape: the whole of a constant's view, and the last axis of any other but a vector. */
 static bool view_is_settled(const qrt_plan *plan, const struct plan_view *view) {
     uint32_t rank = view->shape.rank;
     if (plan->buffers[view->buffer].kind != BUFFER_CONSTANT)
-        return rank == 0 || is_fixed(plan, view->shape.dims[rank - 1]);
+        return rank <= 1 || is_fixed(plan, view->shape.dims[rank - 1]);
     for (uint32_t axis = 0; axis < rank; axis++)
         if (!is_fixed(plan, view->shape.dims[axis]) || !is_fixed(plan, view->strides[axis]))
             return false;

@@ -52,12 +52,10 @@ bool qrt_measure_buffers(const qrt_plan *plan, const struct dim_range *ranges, i
 bool qrt_view_evaluate(struct binding *binding, uint32_t view, qrt_error *error) {
     const struct plan_view *stored = &binding->plan->views[view];
     struct tensor *tensor = &binding->tensors[view];
-    *tensor = (struct tensor){
-        .data = tensor->data, /* Another step may share this view, and have placed it. */
-        .type = stored->shape.type,
-        .rank = (int)stored->shape.rank,
-        .constant = binding->plan->buffers[stored->buffer].kind == BUFFER_CONSTANT,
-    };
+    /* `data` stays: another step may share this view, and have placed it. */
+    tensor->type = stored->shape.type;
+    tensor->rank = (int)stored->shape.rank;
+    tensor->constant = binding->plan->buffers[stored->buffer].kind == BUFFER_CONSTANT;
     for (int axis = 0; axis < tensor->rank; axis++) {
         tensor->shape[axis] = binding->dims[stored->shape.dims[axis]];
         tensor->strides[axis] = binding->dims[stored->strides[axis]];

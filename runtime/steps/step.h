@@ -62,7 +62,8 @@ struct step_kind {
     bool (*bind)(struct step *step, qrt_error *error);
 
     /* Optional. Checks the contents of constant operands, on a bound step as a plan opens. Of the
-     * other operands it may rely on the last axis alone: where that varies, it is called again. */
+     * other operands it may rely on the last axis alone, and not on a vector's length: where that
+     * axis varies, it is called again. */
     bool (*check_constants)(const struct step *step, qrt_error *error);
 
     /* Optional. Checks the inputs' contents before each run, which must be safe even so. */

@@ -3,6 +3,7 @@
 #include "tests/calib/calibration.h"
 
 #include "calib/ops/indexing.h"
+#include "runtime/plan.h"
 
 #include <stdlib.h>
 
@@ -213,6 +214,9 @@ static void a_reserved_context_changes_length_without_allocating(const struct te
     qrt_context *context = plan ? qrt_context_create(plan, 2, test->error) : NULL;
     bool ran = context && qrt_context_reserve(context, test->error);
     int reserved = count;
+    bool rereads_weights = false;
+    for (size_t i = 0; ran && i < plan->step_count; i++)
+        rereads_weights |= plan->steps[i].code == STEP_CONV && !plan->notes[i].settled;
     for (int64_t length = 1; ran && length <= MAX_LENGTH; length++)
         ran =
             qrt_context_bind(context, &DIMS(1 + length % MAX_BATCH, length, WIDTH), test->error) &&
@@ -221,6 +225,7 @@ static void a_reserved_context_changes_length_without_allocating(const struct te
     qrt_plan_close(plan);
     qrt_use_allocator(NULL, NULL, NULL);
     assert_ok(test, ran);
+    assert_false(rereads_weights);
     assert_true(reserved > 0);
     assert_int_equal(count, reserved);
 }
