@@ -7,6 +7,6 @@ set_source_files_properties(stored_plans.c PROPERTIES OBJECT_DEPENDS "${stored}"
 qrt_test_on_each_path(plans stored_plans)
 
 if(NOT QRT_EDGE)
-  add_executable(store_plans store_plans.c)
+  add_executable(store_plans store_plans.c models.c)
   target_link_libraries(store_plans PRIVATE qrt_test_support)
 endif()

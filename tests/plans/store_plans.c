@@ -1,4 +1,5 @@
 /* store_plans FOLDER: writes a plan of each family, and its output, for a new format version. */
+#include "tests/plans/models.h"
 #include "tests/plans/sample.h"
 #include "tests/support/networks.h"
 #include "tests/support/plan.h"
@@ -7,12 +8,11 @@
 
 static const char *folder;
 
-static void store(const struct test *test, enum family family, bool fp32) {
-    const char *name = qrt_format(test->region, "%s%s", family_names[family], fp32 ? "_fp32" : "");
-    const struct samples *samples = fp32 ? NULL : random_samples(test, NETWORK_SAMPLE, 32);
-    struct plan_bytes plan =
-        compile_clone(test, build_network(test, family), samples, (struct settings){.fp32 = fp32})
-            .plan;
+static void store(const struct test *test, const char *name, const struct graph *graph,
+                  struct settings settings) {
+    name = qrt_format(test->region, "%s%s", name, settings.fp32 ? "_fp32" : "");
+    const struct samples *samples = settings.fp32 ? NULL : random_samples(test, NETWORK_SAMPLE, 32);
+    struct plan_bytes plan = compile_clone(test, graph, samples, settings).plan;
     struct array input = qrt_array_create(test->region, QRT_F32, NETWORK_SAMPLE);
     fill_sample(input.data);
     const struct array *output = run_plan(test, open_plan_bytes(test, plan), input, 1);
@@ -24,10 +24,18 @@ static void store(const struct test *test, enum family family, bool fp32) {
 static void store_all(const struct test *test) {
     struct test own = *test;
     own.folder = folder;
+    const struct settings usual = {0}, fp32 = {.fp32 = true};
     for (enum family family = 0; family < FAMILY_COUNT; family++)
-        store(&own, family, false);
-    store(&own, EFFICIENTNET, true);
-    store(&own, DECODER, true);
+        store(&own, family_names[family], build_network(test, family), usual);
+    store(&own, family_names[EFFICIENTNET], build_network(test, EFFICIENTNET), fp32);
+    store(&own, family_names[DECODER], build_network(test, DECODER), fp32);
+
+    const struct settings products = {.force = {(const char *[]){"attention", "matmul"}, 2}};
+    store(&own, "transformer", build_transformer(test), products);
+    store(&own, "transformer", build_transformer(test), fp32);
+    store(&own, "recurrent", build_recurrent(test), usual);
+    store(&own, "recurrent", build_recurrent(test), fp32);
+    store(&own, "general", build_general(test), usual);
 }
 
 int main(int argc, char **argv) {

@@ -1,5 +1,7 @@
 /* Damaged plans are refused. Altered ones with a right checksum are refused, or run safely. */
+#include "importers/file.h"
 #include "tests/runtime/draft.h"
+#include "tests/support/plan.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -84,14 +86,14 @@ static bool run_guarded(qrt_context *context, char *const *ends, bool larger) {
     return qrt_run(context, (const void **)buffers, buffers + plan->input_count, NULL);
 }
 
-static void survives_mutants(const struct test *test, struct plan_bytes bytes) {
+static void survives_mutants(const struct test *test, struct plan_bytes bytes, int count) {
     size_t tables = (size_t)(must_open(test, bytes)->constants - (const uint8_t *)bytes.data);
     char *ends[MAX_PORTS];
     for (int i = 0; i < MAX_PORTS; i++)
         ends[i] = guarded_end(test);
     struct plan_header *mutant = memcpy(guarded_end(test) - bytes.size, bytes.data, bytes.size);
     int ran = 0;
-    for (int i = 0; i < MUTANTS; i++) {
+    for (int i = 0; i < count; i++) {
         memcpy(mutant, bytes.data, tables);
         for (int64_t changes = random_between(test->random, 1, 4); changes > 0; changes--)
             mutate(test->random, (uint32_t *)mutant, tables / sizeof(uint32_t));
@@ -104,11 +106,11 @@ static void survives_mutants(const struct test *test, struct plan_bytes bytes) {
         qrt_context_destroy(context);
         qrt_plan_close(plan);
     }
-    assert_in_range(ran, MUTANTS / 20, MUTANTS * 9 / 10);
+    assert_in_range(ran, count / 20, count * 9 / 10);
 }
 
 static void survives_altered_networks(const struct test *test) {
-    survives_mutants(test, draft_network(test));
+    survives_mutants(test, draft_network(test), MUTANTS);
 }
 
 static void survives_altered_control_steps(const struct test *test) {
@@ -130,7 +132,28 @@ static void survives_altered_control_steps(const struct test *test) {
     draft_copy(draft, draft_repeated(draft, 2, shape), output);
     qrt_writer_end(writer);
     qrt_writer_end(writer);
-    survives_mutants(test, draft_finish(draft));
+    survives_mutants(test, draft_finish(draft), MUTANTS);
+}
+
+/* Between them, these hold each step that the drafts above lack and a model can run. */
+static void survives_altered_stored_plans(const struct test *test) {
+    static const char *const names[] = {"transformer", "transformer_fp32", "recurrent",
+                                        "recurrent_fp32", "general"};
+    int steps[STEP_CODE_COUNT] = {0};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *path =
+            qrt_format(test->region, SOURCE_FOLDER "/tests/plans/v1/%s.qplan", names[i]);
+        struct bytes file;
+        assert_ok(test, qrt_file_map(test->region, path, &file, test->error));
+        struct plan_bytes bytes = {file.data, file.size};
+        const qrt_plan *plan = must_open(test, bytes);
+        for (enum step_code code = 0; code < STEP_CODE_COUNT; code++)
+            steps[code] += count_steps(plan, code);
+        survives_mutants(test, bytes, MUTANTS / 4);
+    }
+    for (enum step_code code = STEP_BRANCH; code < STEP_CODE_COUNT; code++)
+        if (steps[code] == 0 && code != STEP_FAIL)
+            fail_msg("no stored plan has a %s step", qrt_step_kind(code)->name);
 }
 
 int main(void) {
@@ -138,6 +161,7 @@ int main(void) {
         TEST(refuses_every_truncation_and_flipped_bit),
         TEST(survives_altered_networks),
         TEST(survives_altered_control_steps),
+        TEST(survives_altered_stored_plans),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
