@@ -108,6 +108,10 @@ bool qrt_view_place(struct binding *binding, uint32_t view, enum view_access acc
     int64_t size = binding->buffer_bytes[stored->buffer];
     int64_t offset = binding->dims[stored->offset];
     struct range span = view_span(tensor, offset);
+    for (int axis = 0; axis < tensor->rank; axis++) /* Steps walk the axes of empty views too. */
+        if (span.end == 0 && axis_reach(tensor, axis) >= PLAN_MAX_BYTES)
+            return qrt_fail(error, "with strides %s it reaches beyond any buffer",
+                            qrt_shape_text(tensor->rank, tensor->strides).text);
     if (span.end > size)
         return qrt_fail(
             error, "a %s view at offset %" PRId64 " lies outside its buffer's %" PRId64 " bytes",

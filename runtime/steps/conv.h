@@ -1,4 +1,4 @@
-/* What STEP_CONV's direct driver shares with its Winograd driver. */
+/* What STEP_CONV's checks, its direct driver and its Winograd driver share. */
 #ifndef QRT_RUNTIME_STEPS_CONV_H
 #define QRT_RUNTIME_STEPS_CONV_H
 
@@ -19,6 +19,16 @@ struct conv_state {
     int64_t row_sums_offset; /* In the scratch. */
     bool winograd;
 };
+
+/* Of one group. */
+struct gemm_shape qrt_conv_shape(const struct step *step);
+
+bool qrt_conv_check_operands(const struct step *step, qrt_error *error);
+bool qrt_conv_check_constants(const struct step *step, qrt_error *error);
+
+/* These three serve every step with int8 weights. */
+bool qrt_expect_bound(uint32_t bound, qrt_error *error);
+bool qrt_expect_channel_blocks(const struct tensor *constants, int64_t count, qrt_error *error);
 
 /* Checks that packed weights honour their bound, and all else that the kernels assume of them. */
 bool qrt_expect_packed(const struct step *step, struct gemm_shape shape, const int8_t *weights,

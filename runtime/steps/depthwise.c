@@ -2,6 +2,7 @@
 #include "kernels/depthwise/depthwise.h"
 #include "kernels/depthwise/weights.h"
 #include "kernels/lookup/lookup.h"
+#include "runtime/steps/conv.h"
 #include "runtime/steps/image.h"
 
 #include <inttypes.h>
@@ -27,13 +28,9 @@ static bool check_weights(const struct step *step, qrt_type type, qrt_error *err
         return qrt_expect_vector(weights, "weights", QRT_F32,
                                  shape.channels * shape.height * shape.width, error) &&
                qrt_expect_vector(constants, "biases", QRT_F32, shape.channels, error);
-    int64_t blocks = divide_up(shape.channels, CHANNEL_BLOCK);
-    if (!constants->constant || (uintptr_t)constants->data % _Alignof(struct channel_block) != 0)
-        return qrt_fail(error, "the constants should lie in the plan, aligned");
     return qrt_expect_vector(weights, "weights", QRT_S8, qrt_depthwise_packed_bytes(shape),
                              error) &&
-           qrt_expect_vector(constants, "constants", QRT_U8,
-                             blocks * (int64_t)sizeof(struct channel_block), error);
+           qrt_expect_channel_blocks(constants, divide_up(shape.channels, CHANNEL_BLOCK), error);
 }
 
 static bool check_operands(const struct step *step, qrt_type type, qrt_error *error) {

@@ -1,25 +1,18 @@
 /* STEP_QUANTIZE_ROWS. */
 #include "kernels/row_range/row_range.h"
-#include "runtime/steps/step.h"
+#include "runtime/steps/product.h"
 
 #include <inttypes.h>
 
 enum { ELEMENTS_PER_CYCLE = 3 };
-
-static bool expect_rows(const struct tensor *tensor, const char *role, qrt_type type,
-                        qrt_error *error) {
-    return qrt_expect_tensor(tensor, role, type, 2, error) &&
-           (tensor->shape[1] <= 1 || tensor->strides[1] == 1 ||
-            qrt_fail(error, "the %s should have no gaps within a row", role));
-}
 
 static bool bind(struct step *step, qrt_error *error) {
     const struct tensor *input = step->inputs[0], *const *outputs = step->outputs;
     uint32_t function = ((const struct rows_params *)step->params)->function;
     if (function >= ROW_FUNCTION_COUNT)
         return qrt_fail(error, "there is no row function %" PRIu32, function);
-    if (!expect_rows(input, "input", QRT_F32, error) ||
-        !expect_rows(outputs[ROWS_BYTES], "output", QRT_U8, error) ||
+    if (!qrt_expect_rows(input, "input", QRT_F32, 2, error) ||
+        !qrt_expect_rows(outputs[ROWS_BYTES], "output", QRT_U8, 2, error) ||
         !qrt_expect_same_shape(input, "input", outputs[ROWS_BYTES], error))
         return false;
     int64_t rows = input->shape[0];

@@ -3,6 +3,7 @@
 
 #include "kernels/float_gemm/float_gemm.h"
 #include "runtime/steps/conv.h"
+#include "runtime/steps/product.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -27,10 +28,8 @@ static bool expect_rows(const struct tensor *tensor, const char *role, int rank,
     memcpy(like.shape, shape, (size_t)rank * sizeof *shape);
     if (!tensor)
         return qrt_fail(error, "the %s is missing", role);
-    return qrt_expect_tensor(tensor, role, QRT_F32, rank, error) &&
-           qrt_expect_same_shape(tensor, role, &like, error) &&
-           (shape[rank - 1] == 1 || tensor->strides[rank - 1] == 1 ||
-            qrt_fail(error, "the %s should have a last stride of 1", role));
+    return qrt_expect_rows(tensor, role, QRT_F32, rank, error) &&
+           qrt_expect_same_shape(tensor, role, &like, error);
 }
 
 static bool check_cell(const struct recurrent_params *params, qrt_error *error) {
@@ -86,15 +85,13 @@ static bool check_weights(const struct step *step, struct gemm_shape shape, qrt_
     uint32_t bound = ((const struct recurrent_params *)step->params)->weight_bound;
     if (!weights->constant || !constants->constant)
         return qrt_fail(error, "the weights and their constants should lie in the plan");
-    if (bound != 0 && bound != 2 && bound != 4 && bound != 8)
-        return qrt_fail(error, "the weight bound should be 0, 2, 4 or 8, but is %" PRIu32, bound);
+    if (!qrt_expect_bound(bound, error))
+        return false;
     if (!is_int8(step))
         return qrt_expect_vector(weights, "weights", QRT_F32, shape.columns * shape.depth, error) &&
                qrt_expect_vector(constants, "biases", QRT_F32, shape.columns, error);
     return qrt_expect_vector(weights, "weights", QRT_S8, gemm_packed_bytes(shape), error) &&
-           qrt_expect_vector(constants, "constants", QRT_U8,
-                             shape.columns / CHANNEL_BLOCK * (int64_t)sizeof(struct channel_block),
-                             error);
+           qrt_expect_channel_blocks(constants, shape.columns / CHANNEL_BLOCK, error);
 }
 
 static bool check_constants(const struct step *step, qrt_error *error) {
@@ -204,8 +201,7 @@ static bool is_live(const struct party *party, int64_t row, int64_t time) {
     int64_t at = (party->first + row) * mask->strides[0];
     if (mask->type == QRT_BOOL)
         return ((const uint8_t *)mask->data)[at + time * mask->strides[1]];
-    return time < (mask->type == QRT_I32 ? ((const int32_t *)mask->data)[at]
-                                         : ((const int64_t *)mask->data)[at]);
+    return time < qrt_load_integer(mask->type, mask->data, at);
 }
 
 static void run_cells(const struct party *party, int64_t time,

@@ -251,7 +251,8 @@ bool check_recurrent(struct trial *trial) {
     return step_gives(trial, STEP_RECURRENT, &layer.step, expected);
 }
 
-/* Each operand in turn is one element short along its first axis. */
+/* Each operand in turn is one element short along its first axis. Since the step reads exactly,
+ * the executor lets its constants start at any byte. */
 bool check_recurrent_refusals(struct trial *trial) {
     struct layer layer = {0};
     draw_layer(trial, &layer);
@@ -265,6 +266,12 @@ bool check_recurrent_refusals(struct trial *trial) {
         if (!trial_refuses(trial, STEP_RECURRENT, &step, "should be"))
             return false;
     }
+    struct step shifted = layer.step;
+    struct tensor constants = *shifted.inputs[RECURRENT_CONSTANTS];
+    constants.data = (char *)constants.data + 1;
+    shifted.inputs[RECURRENT_CONSTANTS] = &constants;
+    if (constants.type == QRT_U8 && !trial_refuses(trial, STEP_RECURRENT, &shifted, "aligned"))
+        return false;
     layer.params.cell.candidate.function = UNARY_FUNCTION_COUNT;
     return trial_refuses(trial, STEP_RECURRENT, &layer.step, "unknown");
 }

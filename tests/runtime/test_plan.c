@@ -140,6 +140,19 @@ static void keeps_views_inside_their_buffers(const struct test *test) {
     assert_refused(test, try_copy(b, b.input, b.output), "aligned for i64");
 }
 
+/* A sum of no elements reads nothing, but still works out where each of its rows starts. */
+static void bounds_the_strides_of_an_empty_view(const struct test *test) {
+    struct draft draft = draft_begin(test);
+    struct shape shape = {3, {qrt_dim(draft.dims, 1 << 26), DIM_ONE, DIM_ONE}};
+    struct view sums = qrt_writer_output(draft.writer, "sums", QRT_F32, shape);
+    shape.dims[1] = DIM_ZERO;
+    struct view empty = qrt_writer_temporary(draft.writer, QRT_F32, shape);
+    empty.strides[0] = qrt_dim(draft.dims, PLAN_MAX_BYTES);
+    struct scan_params params = {COMPUTE_ADD, SCAN_TOTAL, false};
+    qrt_writer_step(draft.writer, &(struct step_draft){STEP_SCAN, "sum", &params, {empty}, {sums}});
+    assert_refused(test, try_plan(test, draft_finish(draft)), "input 0", "beyond any buffer");
+}
+
 /* A convolution of `rows` pixels of 4 channels, whose weights break the bound that they claim. */
 static struct plan_bytes false_bound(struct draft draft, dim_id rows, bool reads_input) {
     struct writer *writer = draft.writer;
@@ -196,6 +209,7 @@ int main(void) {
         TEST(ignores_sections_that_it_does_not_know),
         TEST(refuses_to_write_where_it_must_not),
         TEST(keeps_views_inside_their_buffers),
+        TEST(bounds_the_strides_of_an_empty_view),
         TEST(never_reads_past_a_callers_buffer),
         TEST(checks_the_weights_of_a_step_that_opening_skipped),
         TEST(checks_weights_again_where_a_symbol_moves_them),
