@@ -117,6 +117,18 @@ const struct op qrt_op_matmul = {
     .epilogue_parts = epilogue_parts,
 };
 
+int64_t qrt_product_macs(const struct node *node, const int64_t *dims) {
+    if (node->op == &qrt_op_attention) {
+        struct attention_sizes sizes = qrt_attention_sizes(node, dims);
+        return sizes.batch * sizes.heads * sizes.rows * sizes.keys * (sizes.depth + sizes.columns);
+    }
+    if (node->op != &qrt_op_matmul)
+        return 0;
+    const struct shape *left = &node->inputs[0]->shape;
+    struct array output = {.shape = qrt_shape_evaluate(&node->outputs[0]->shape, dims)};
+    return qrt_array_elements(&output) * dims[left->dims[left->rank - 1]];
+}
+
 /* Building. */
 
 struct value *qrt_build_flip(struct graph *graph, const char *name, struct value *x) {

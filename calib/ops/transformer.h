@@ -36,6 +36,9 @@ struct attention_sizes {
 };
 struct attention_sizes qrt_attention_sizes(const struct node *node, const int64_t *dims);
 
+/* The multiply-adds of a matmul or attention node; 0 for any other. */
+int64_t qrt_product_macs(const struct node *node, const int64_t *dims);
+
 /* As NumPy's matmul. With a constant matrix it is a dense layer. */
 struct value *qrt_build_matmul(struct graph *graph, const char *name, struct value *a,
                                struct value *b);

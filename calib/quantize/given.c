@@ -5,6 +5,7 @@
 #include "calib/fuse/fuse.h"
 #include "calib/graph/quantization.h"
 #include "calib/ops/quantized.h"
+#include "calib/ops/transformer.h"
 #include "calib/quantize/embeddings.h"
 #include "calib/quantize/scheme.h"
 
@@ -238,8 +239,9 @@ static void list_nodes(const struct graph *original, struct graph *graph,
         enum precision precision = node->op->rule == RULE_FLOAT      ? FLOAT_NO_INT8_FORM
                                    : qrt_is_excluded(settings, node) ? FLOAT_EXCLUDED
                                                                      : FLOAT_NOT_GIVEN;
+        int64_t macs = qrt_node_macs(original, node, dims) + qrt_product_macs(node, dims);
         APPEND(graph->region, findings->nodes, findings->node_count,
-               (struct node_finding){node, precision, .macs = qrt_node_macs(original, node, dims)});
+               (struct node_finding){node, precision, .macs = macs});
     }
 }
 

@@ -3,7 +3,7 @@
 #include "calib/graph/blocks.h"
 #include "calib/graph/quantization.h"
 #include "calib/observe/engine.h"
-#include "calib/ops/ops.h"
+#include "calib/ops/transformer.h"
 #include "calib/quantize/scales.h"
 
 /* A probe runs the rest of the graph, so as many witnesses are used as this many multiply-adds pay
@@ -38,7 +38,8 @@ static struct graph *without_softmaxes(struct region *region, const struct graph
 }
 
 int64_t qrt_probe_macs(const struct prober *prober, const struct node *node) {
-    return qrt_node_macs(prober->statistics->graph, node, prober->dims);
+    return qrt_node_macs(prober->statistics->graph, node, prober->dims) +
+           qrt_product_macs(node, prober->dims);
 }
 
 static int affordable_witnesses(const struct prober *prober) {

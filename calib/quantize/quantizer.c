@@ -300,6 +300,9 @@ static bool analyse(struct analysis *analysis, qrt_error *error) {
     for (const struct node *node = quantizer->statistics->graph->first; node; node = node->next)
         if (node->op->weight_layout)
             count_layer(analysis, node);
+        else
+            quantizer->layers[node->outputs[0]->id].choice.macs =
+                qrt_probe_macs(analysis->prober, node);
     if (!widen_values(analysis, error) ||
         !qrt_choose_embeddings(analysis->prober, &analysis->scheme, quantizer->needs,
                                &analysis->other_noise, error))

@@ -67,7 +67,7 @@ static bool is_mostly_convolution(const struct prober *prober, const struct grap
     for (const struct node *node = graph->first; node; node = node->next) {
         double macs = (double)qrt_probe_macs(prober, node);
         dense += node->op == &qrt_op_dense ? macs : 0;
-        all += macs;
+        all += node->op->weight_layout ? macs : 0;
     }
     return dense <= LEAST_DENSE_SHARE * all;
 }

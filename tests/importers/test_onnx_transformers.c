@@ -62,6 +62,14 @@ static void every_form_becomes_the_same_steps(const struct test *test) {
     }
 }
 
+static void attention_counts_among_the_multiply_adds(const struct test *test) {
+    struct settings excluded = {.exclude = {(const char *[]){"attention"}, 1}};
+    struct compile_result all = compile_block(test, "eager", (struct settings){0});
+    struct compile_result some = compile_block(test, "eager", excluded);
+    assert_true(all.diagnosis.build->findings.int8_mac_share == 1);
+    assert_true(some.diagnosis.build->findings.int8_mac_share < 1);
+}
+
 /* The first `tokens` of the first sentence. */
 static const float *encode(const struct test *test, const qrt_plan *plan,
                            const struct array *inputs, int64_t batch, int64_t tokens) {
@@ -137,6 +145,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(results_match_their_frameworks),
         TEST(every_form_becomes_the_same_steps),
+        TEST(attention_counts_among_the_multiply_adds),
         TEST(a_mask_stays_out_of_every_range),
         TEST(neither_padding_nor_batch_mates_change_a_sentence),
         TEST(projections_add_their_residuals),
