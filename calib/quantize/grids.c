@@ -266,13 +266,31 @@ static const struct quantization *scale_channels(const struct family *family, st
     return grid;
 }
 
+/* Smoothing magnifies a small channel. One that only seemed small, as it was nearly always zero,
+ * would then take up its row's whole range when it speaks. So it counts as of the usual size. */
+static const struct clamp *smoothing_ranges(struct region *region,
+                                            const struct tensor_statistics *tensor) {
+    enum { FEW_NUMBERS = 32 };
+    struct clamp *ranges = NEW(region, struct clamp, tensor->channels);
+    double sizes = 0, speakers = 0;
+    for (int64_t c = 0; c < tensor->channels; c++) {
+        sizes += fmaxf(-tensor->low[c], tensor->high[c]);
+        speakers += tensor->nonzero[c] > 0;
+    }
+    struct clamp usual = {0, (float)(sizes / fmax(speakers, 1))};
+    for (int64_t c = 0; c < tensor->channels; c++)
+        ranges[c] = cover(tensor->nonzero[c] < FEW_NUMBERS ? usual : (struct clamp){0},
+                          (struct clamp){tensor->low[c], tensor->high[c]});
+    return ranges;
+}
+
 const struct quantization *qrt_row_grid(const struct scheme *scheme, const struct value *value) {
     struct member member = {value, 0, qrt_statistics_of(scheme->statistics, value)};
     struct family family = {scheme, scheme->region, value, &member, 1};
     struct clamp extremes = qrt_tensor_extremes(member.tensor);
     if (scheme->settings->disabled[PASS_CHANNEL_SCALES] || member.tensor->channels == 1)
         return qrt_smooth_grid(scheme->region, &extremes, &(struct channel_cost){0}, 1);
-    return qrt_smooth_grid(scheme->region, channel_ranges(&family, extremes, false),
+    return qrt_smooth_grid(scheme->region, smoothing_ranges(scheme->region, member.tensor),
                            channel_costs(&family), member.tensor->channels);
 }
 

@@ -99,6 +99,20 @@ static void a_large_channel_is_smoothed_into_the_weights(const struct test *test
     assert_above(with.sqnr_db, try_graph(test, graph, outliers, PASS_CHANNEL_SCALES).sqnr_db + 10);
 }
 
+static void a_channel_that_was_silent_does_not_drown_its_row(const struct test *test) {
+    struct outliers silent = {60, 0}, speaking = {60, 1};
+    const struct graph *graph = two_readers(test, speaking);
+    struct settings settings = {.disabled[PASS_WIDEN] = true};
+    const qrt_plan *plan = open_plan_bytes(
+        test, compile_clone(test, graph, draw_samples(test, silent), settings).plan);
+    assert_int_equal(count_steps(plan, STEP_QUANTIZE_ROWS), 1);
+    struct array input = draw_sequence(test, 2, MAX_LENGTH, speaking);
+    const struct array *exact = qrt_graph_evaluate(test->region, graph, &input, test->error);
+    assert_ok(test, exact);
+    assert_above(
+        sqnr_db(exact->data, run_plan(test, plan, input, 1)->data, qrt_array_elements(exact)), 25);
+}
+
 static const struct graph *feed_forward(const struct test *test) {
     struct builder net = start_graph(test);
     struct value *hidden = add_unary(&net, UNARY_GELU, add_dense(&net, add_sequence(&net), 100));
@@ -245,6 +259,7 @@ int main(void) {
         TEST(even_tokens_keep_one_range),
         TEST(a_large_token_gives_rows_their_own_ranges),
         TEST(a_large_channel_is_smoothed_into_the_weights),
+        TEST(a_channel_that_was_silent_does_not_drown_its_row),
         TEST(an_activation_before_row_ranges_stays_in_float),
         TEST(a_sample_does_not_depend_on_its_batch_mates),
         TEST(a_sum_over_the_tokens_stays_in_float),
