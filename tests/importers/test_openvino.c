@@ -101,7 +101,7 @@ static void quantized_models_of_the_corpus_run_in_int8(const struct test *test) 
     const char *corpus = getenv("QRT_CORPUS");
     const char *names[] = {"face-detection-adas-0001", "landmarks-regression-retail-0009"};
     if (!corpus || !*corpus)
-        skip();
+        skip_test(test);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const char *path = qrt_format(test->region, "%s/openvino-omz/%s/FP16-INT8/%s.xml", corpus,
                                       names[i], names[i]);

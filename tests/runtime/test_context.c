@@ -1,8 +1,11 @@
 /* Shapes, threads, and what a run leaves alone. */
+#include "kernels/kernels.h"
+#include "runtime/cpu.h"
 #include "tests/runtime/draft.h"
 
 #include <fenv.h>
 #include <float.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -87,12 +90,20 @@ static void gives_the_same_bytes_however_it_runs(const struct test *test) {
     }
 }
 
+static void forget_isa(void *unused) {
+    (void)unused;
+    unsetenv("QRT_ISA");
+}
+
 static void prepares_within_its_budget(const struct test *test) {
+    if (!(qrt_cpu_features() & CPU_AVX2))
+        skip_test(test); /* On other paths, derived weights gain so small a network nothing. */
+    setenv("QRT_ISA", "avx2", true);
+    qrt_region_defer(test->region, forget_isa, NULL);
     qrt_plan *plan = must_open(test, draft_network(test));
     assert_ok(test, qrt_plan_prepare(plan, SIZE_MAX, test->error));
     size_t wanted = plan->prepared_bytes;
-    if (wanted == 0)
-        skip(); /* Derived weights gain nothing on this CPU. */
+    assert_true(wanted > 0);
     assert_refused(test, qrt_plan_prepare(plan, SIZE_MAX, test->error), "already");
     for (size_t budget = wanted - 1; budget <= wanted; budget++) {
         plan = must_open(test, draft_network(test));

@@ -223,7 +223,7 @@ static void a_replica_lies_on_the_node_it_was_asked_for(const struct test *test)
     qrt_plan *plan = must_open(test, draft_network(test));
     int home = -1;
     if (syscall(SYS_get_mempolicy, &home, NULL, 0L, plan, (long)NODE_OF_ADDRESS) != 0)
-        skip(); /* The system has no NUMA, or a container forbids its calls. */
+        skip_test(test); /* The system has no NUMA, or a container forbids its calls. */
     qrt_plan *replica = qrt_plan_replicate(plan, home, test->error);
     assert_ok(test, replica);
     int node = -1;

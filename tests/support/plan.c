@@ -4,7 +4,7 @@
 
 static bool read_random(const struct samples *samples, int64_t index, struct region *region,
                         struct sample *sample, qrt_error *error) {
-    struct test own = {region, error, &(struct random){(uint64_t)index + 1000}, NULL};
+    struct test own = {region, error, &(struct random){(uint64_t)index + 1000}, NULL, NULL};
     struct array array = random_array(&own, *(const qrt_shape *)samples->source, -1, 1);
     *sample =
         (struct sample){"random", qrt_duplicate(region, &array, sizeof array), NO_LABEL, false};

@@ -16,20 +16,28 @@ static void remove_folder(void *folder) {
     (void)nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
+struct run {
+    test_body *body;
+    bool skipped;
+};
+
 static bool run_in_region(struct region *region, void *context, qrt_error *error) {
     const char *parent = getenv("TMPDIR");
     char *folder = qrt_format(region, "%s/qrt-test-XXXXXX", parent ? parent : "/tmp");
     assert_non_null(mkdtemp(folder));
     qrt_region_defer(region, remove_folder, folder);
-    test_body **body = context;
-    (*body)(&(struct test){region, error, &(struct random){1}, folder});
+    struct run *run = context;
+    run->body(&(struct test){region, error, &(struct random){1}, folder, &run->skipped});
     return true;
 }
 
 void run_test_body(void **state) {
     qrt_error error = {0};
-    if (!qrt_region_run(run_in_region, *state, &error))
+    struct run run = {*(test_body **)*state, false};
+    if (!qrt_region_run(run_in_region, &run, &error))
         fail_msg("%s", error.message);
+    if (run.skipped)
+        skip();
 }
 
 void check_mentions(const char *text, const char *const *parts, const char *file, int line) {

@@ -20,6 +20,7 @@ struct test {
     qrt_error *error;
     struct random *random; /* Seeded alike for every test. */
     const char *folder;    /* New and empty. */
+    bool *skipped;
 };
 
 typedef void test_body(const struct test *test);
@@ -32,6 +33,13 @@ typedef void test_body(const struct test *test);
         }                                                                                          \
     }
 void run_test_body(void **state);
+
+/* Skips a TEST. cmocka's own skip() would jump past the freeing of its region. */
+#define skip_test(test)                                                                            \
+    do {                                                                                           \
+        *(test)->skipped = true;                                                                   \
+        return;                                                                                    \
+    } while (0)
 
 /* Fails with the error's message unless `result` is true, or a pointer. */
 #define assert_ok(test, result)                                                                    \
