@@ -173,6 +173,25 @@ bool qrt_value_dims(struct graph *graph, const struct value *value, const char *
     return true;
 }
 
+bool qrt_value_dim_list(struct graph *graph, const struct value *value, const char *role,
+                        int64_t count, struct dim_list *list) {
+    return qrt_value_dims(graph, value, role, list) &&
+           (list->count == count ||
+            qrt_fail(graph->error, "its %s should have %" PRId64 " elements, but has %" PRId64,
+                     role, count, list->count));
+}
+
+bool qrt_value_size(struct graph *graph, const struct value *value, const char *role,
+                    dim_id *size) {
+    struct dim_list list;
+    if (!qrt_value_dims(graph, value, role, &list))
+        return false;
+    if (list.count != 1)
+        return qrt_fail(graph->error, "its %s must be one number, not %" PRId64, role, list.count);
+    *size = list.items[0];
+    return true;
+}
+
 bool qrt_value_shape(struct graph *graph, const struct value *value, const char *role,
                      struct shape *shape) {
     struct dim_list list;

@@ -43,6 +43,9 @@ struct dim_list {
 /* Integers. Those beyond 2^40, which exporters write for "to the end", are cut to it. */
 bool qrt_value_dims(struct graph *graph, const struct value *value, const char *role,
                     struct dim_list *list);
+bool qrt_value_dim_list(struct graph *graph, const struct value *value, const char *role,
+                        int64_t count, struct dim_list *list); /* Just that many. */
+bool qrt_value_size(struct graph *graph, const struct value *value, const char *role, dim_id *size);
 bool qrt_value_shape(struct graph *graph, const struct value *value, const char *role,
                      struct shape *shape);
 bool qrt_value_formulas(struct graph *graph, const struct value *value, const char *role,

@@ -1,6 +1,6 @@
 #include "importers/data/npz.h"
 
-#include "importers/archive.h"
+#include "importers/common/archive.h"
 
 #include <string.h>
 #include <zip.h>

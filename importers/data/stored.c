@@ -1,7 +1,7 @@
 #include "importers/data/stored.h"
 
+#include "importers/common/elements.h"
 #include "importers/data/bytes.h"
-#include "importers/half.h"
 #include "runtime/tensor.h"
 
 #include <inttypes.h>
@@ -85,7 +85,7 @@ static double float_value(uint64_t bits, int bytes) {
         double wide;
         float narrow;
     } value = {bits};
-    return bytes == 8 ? value.wide : bytes == 4 ? value.narrow : half_to_float(bits);
+    return bytes == 8 ? value.wide : bytes == 4 ? value.narrow : qrt_half_to_float(bits);
 }
 
 /* One element, which is `integer` too if it is `whole`. */

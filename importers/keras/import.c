@@ -1,5 +1,5 @@
 /* The top-level model: what it needs, its inputs and its outputs. */
-#include "importers/inputs.h"
+#include "importers/common/inputs.h"
 #include "importers/keras/keras.h"
 #include "importers/keras/site.h"
 

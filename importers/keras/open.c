@@ -1,5 +1,5 @@
 /* From a file to its description, as JSON in one dialect, and its arrays. */
-#include "importers/archive.h"
+#include "importers/common/archive.h"
 #include "importers/keras/keras.h"
 #include "importers/keras/model.h"
 

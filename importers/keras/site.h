@@ -4,8 +4,8 @@
 
 #include "calib/ops/arithmetic.h"
 #include "calib/ops/indexing.h"
+#include "importers/common/schedule.h"
 #include "importers/keras/model.h"
-#include "importers/schedule.h"
 
 #define EXPORT_ADVICE                                                                              \
     "load the model in Python, call model.export('folder') or in Keras 2 "                         \
@@ -87,7 +87,7 @@ bool qrt_keras_apply_inner(const struct site *site, const struct layer *layer,
                            struct masked_list inputs, struct masked_list *outputs);
 
 /* For translators: `return REFUSE(site, ...)`, or FAIL where the result is a bool. */
-#define REFUSE(site, ...) (qrt_error_set((site)->graph->error, QRT_FAILED, __VA_ARGS__), NULL)
+#define REFUSE(site, ...) REFUSE_BUILD((site)->graph, __VA_ARGS__)
 #define FAIL(site, ...) qrt_fail((site)->graph->error, __VA_ARGS__)
 
 /* Whether the call says training=True, which Keras 2 obeys even when it predicts. */

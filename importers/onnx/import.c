@@ -1,10 +1,10 @@
 /* From an ONNX file to a graph: the signature, the tensors by name, and each node in turn. */
 #include "importers/onnx/onnx.h"
 
-#include "importers/inputs.h"
+#include "importers/common/inputs.h"
+#include "importers/common/protobuf.h"
 #include "importers/onnx/schedule.h"
 #include "importers/onnx/translate.h"
-#include "importers/protobuf.h"
 
 #include <inttypes.h>
 #include <string.h>

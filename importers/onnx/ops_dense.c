@@ -49,10 +49,8 @@ static struct value *translate_einsum(struct site *site) {
     const onnx_attribute *equation = qrt_onnx_attribute(site, "equation", ONNX_TEXT);
     if (!equation)
         return REFUSE(site, "it has no equation");
-    struct value **inputs = NEW(site->graph->region, struct value *, site->input_count);
-    for (int i = 0; i < site->input_count; i++)
-        inputs[i] = site->inputs[i];
-    return qrt_build_einsum(site->graph, site->name, equation->text, inputs, site->input_count);
+    return qrt_build_einsum(site->graph, site->name, equation->text, site->inputs,
+                            site->input_count);
 }
 
 const struct translator qrt_onnx_dense_ops[] = {

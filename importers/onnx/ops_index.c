@@ -14,8 +14,8 @@ static struct value *translate_gather(struct site *site) {
 
 static struct value *translate_gather_nd(struct site *site) {
     int batch_axes = 0;
-    return qrt_onnx_axis(site, qrt_onnx_integer(site, "batch_dims", 0), site->inputs[0]->shape.rank,
-                         &batch_axes)
+    return qrt_find_axis(site->graph, qrt_onnx_integer(site, "batch_dims", 0),
+                         site->inputs[0]->shape.rank, &batch_axes)
                ? qrt_build_gather_nd(site->graph, site->name, site->inputs[0], site->inputs[1],
                                      batch_axes)
                : NULL;
@@ -40,7 +40,7 @@ static struct value *translate_one_hot(struct site *site) {
     struct one_hot one_hot = {0};
     struct value *indices = qrt_build_cast(graph, name, site->inputs[0], QRT_I64), *values[2] = {0};
     struct value *depth = site->inputs[1] = qrt_build_cast(graph, name, site->inputs[1], QRT_I64);
-    if (!qrt_onnx_axis(site, qrt_onnx_integer(site, "axis", -1), indices->shape.rank + 1,
+    if (!qrt_find_axis(site->graph, qrt_onnx_integer(site, "axis", -1), indices->shape.rank + 1,
                        &one_hot.axis) ||
         !qrt_onnx_input_dim(site, 1, "depth", &one_hot.depth) ||
         !qrt_build_split(graph, name,

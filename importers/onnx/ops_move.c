@@ -84,7 +84,7 @@ static struct value *translate_slice(struct site *site) {
     if (!read_limits(site, known, &starts, &ends) ||
         !qrt_onnx_moved_integers(site, (struct moved_list){"axes", 3, 10}, &given) ||
         !qrt_onnx_input_integers(site, 4, "steps", &steps) ||
-        !qrt_onnx_axes(site, given, x->shape.rank, axes))
+        !qrt_find_axes(site->graph, given, x->shape.rank, axes))
         return NULL;
     if (starts.count < 0 || starts.count > x->shape.rank || ends.count != starts.count ||
         (given.items && given.count != starts.count) ||
@@ -154,7 +154,7 @@ static struct value *translate_pad(struct site *site) {
     int axes[QRT_MAX_RANK];
     if (!qrt_onnx_dims(site, (struct moved_list){"pads", 1, 11}, &sizes) ||
         !qrt_onnx_input_integers(site, 3, "axes", &given) ||
-        !qrt_onnx_axes(site, given, x->shape.rank, axes))
+        !qrt_find_axes(site->graph, given, x->shape.rank, axes))
         return NULL;
     int64_t count = given.items ? given.count : x->shape.rank;
     if (sizes.count != 2 * count)

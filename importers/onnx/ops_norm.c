@@ -34,7 +34,8 @@ static struct value *translate_layer_norm(struct site *site) {
     struct reduce_attributes average = {.function = REDUCE_MEAN};
     int first = 0;
     qrt_onnx_require(site, "stash_type", STASH_FLOAT);
-    if (!qrt_onnx_axis(site, qrt_onnx_integer(site, "axis", -1), layer.x->shape.rank, &first))
+    if (!qrt_find_axis(site->graph, qrt_onnx_integer(site, "axis", -1), layer.x->shape.rank,
+                       &first))
         return NULL;
     for (int axis = first; axis < layer.x->shape.rank; axis++)
         average.axes[axis] = true;

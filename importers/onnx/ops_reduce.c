@@ -12,7 +12,7 @@ static struct value *translate_reduce(struct site *site) {
     struct integers given;
     int axes[QRT_MAX_RANK];
     if (!qrt_onnx_moved_integers(site, place, &given) ||
-        !qrt_onnx_axes(site, given, x->shape.rank, axes))
+        !qrt_find_axes(site->graph, given, x->shape.rank, axes))
         return NULL;
     for (int64_t i = 0; i < (given.count || may_skip ? given.count : x->shape.rank); i++)
         reduction.axes[axes[i]] = true;
@@ -39,7 +39,7 @@ static struct value *translate_cumulative(struct site *site) {
         return NULL;
     if (given.count != 1)
         return REFUSE(site, "it needs one axis");
-    return qrt_onnx_axis(site, given.items[0], site->inputs[0]->shape.rank, &axis)
+    return qrt_find_axis(site->graph, given.items[0], site->inputs[0]->shape.rank, &axis)
                ? qrt_build_scan(site->graph, site->name, site->inputs[0], axis, scan)
                : NULL;
 }
@@ -64,8 +64,8 @@ static struct value *translate_softmax(struct site *site) {
     struct value *x = site->inputs[0];
     bool flattens = site->opset < 13;
     struct axis_attributes softmax;
-    if (!qrt_onnx_axis(site, qrt_onnx_integer(site, "axis", flattens ? 1 : -1), x->shape.rank,
-                       &softmax.axis))
+    if (!qrt_find_axis(site->graph, qrt_onnx_integer(site, "axis", flattens ? 1 : -1),
+                       x->shape.rank, &softmax.axis))
         return NULL;
     struct shape shape = x->shape;
     dim_id length =

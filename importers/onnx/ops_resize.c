@@ -96,7 +96,7 @@ static bool read_target(struct site *site, struct target *target) {
     struct integers axes = qrt_onnx_integers(site, "axes");
     target->shape = site->inputs[0]->shape;
     target->axis_count = axes.items ? (int)axes.count : target->shape.rank;
-    if (!qrt_onnx_axes(site, axes, target->shape.rank, target->axes))
+    if (!qrt_find_axes(site->graph, axes, target->shape.rank, target->axes))
         return false;
     const onnx_attribute *listed =
         site->opset < 9 ? qrt_onnx_attribute(site, "scales", ONNX_REALS) : NULL;

@@ -30,7 +30,7 @@ static struct value *translate_flatten(struct site *site) {
     const struct shape *shape = &site->inputs[0]->shape;
     int64_t given = qrt_onnx_integer(site, "axis", 1);
     int axis = shape->rank;
-    if (given != axis && !qrt_onnx_axis(site, given, shape->rank, &axis))
+    if (given != axis && !qrt_find_axis(site->graph, given, shape->rank, &axis))
         return NULL;
     dim_id rows = qrt_dim_product(site->graph->dims, shape->dims, axis);
     dim_id columns = qrt_dim_product(site->graph->dims, shape->dims + axis, shape->rank - axis);
@@ -60,7 +60,7 @@ static struct value *translate_transpose(struct site *site) {
     struct value *x = site->inputs[0];
     struct integers given = qrt_onnx_integers(site, "perm");
     struct permutation order;
-    if (!qrt_onnx_axes(site, given, x->shape.rank, order.axes))
+    if (!qrt_find_axes(site->graph, given, x->shape.rank, order.axes))
         return NULL;
     if (given.items && given.count != x->shape.rank)
         return REFUSE(site, "its perm has %" PRId64 " axes, but its input has shape %s",

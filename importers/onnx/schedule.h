@@ -2,8 +2,8 @@
 #ifndef QRT_IMPORTERS_ONNX_SCHEDULE_H
 #define QRT_IMPORTERS_ONNX_SCHEDULE_H
 
+#include "importers/common/schedule.h"
 #include "importers/onnx/messages.h"
-#include "importers/schedule.h"
 
 /* Replaces each call of a model's own function by the function's nodes, also in bodies. */
 bool qrt_onnx_inline_functions(struct region *region, Qrt__Onnx__Model *model, qrt_error *error);

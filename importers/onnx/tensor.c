@@ -1,38 +1,23 @@
 #include "importers/onnx/tensor.h"
 
-#include "importers/half.h"
+#include "importers/common/elements.h"
 #include "runtime/tensor.h"
 
 #include <inttypes.h>
-#include <string.h>
 
-static const struct element {
-    qrt_type type;
-    size_t bytes;
-} elements[] = {
-    [ONNX_F32] = {QRT_F32, 4},  [ONNX_U8] = {QRT_U8, 1},     [ONNX_S8] = {QRT_S8, 1},
-    [ONNX_U16] = {QRT_I32, 2},  [ONNX_I16] = {QRT_I32, 2},   [ONNX_I32] = {QRT_I32, 4},
-    [ONNX_I64] = {QRT_I64, 8},  [ONNX_BOOL] = {QRT_BOOL, 1}, [ONNX_F16] = {QRT_F32, 2},
-    [ONNX_F64] = {QRT_F32, 8},  [ONNX_U32] = {QRT_I64, 4},   [ONNX_U64] = {QRT_I64, 8},
-    [ONNX_BF16] = {QRT_F32, 2},
+/* A u64 keeps its bits, as it does where it is used in place. */
+static const struct element_type elements[] = {
+    [ONNX_F32] = {QRT_F32, 32, AS_IEEE},     [ONNX_U8] = {QRT_U8, 8, AS_UNSIGNED},
+    [ONNX_S8] = {QRT_S8, 8, AS_SIGNED},      [ONNX_U16] = {QRT_I32, 16, AS_UNSIGNED},
+    [ONNX_I16] = {QRT_I32, 16, AS_SIGNED},   [ONNX_I32] = {QRT_I32, 32, AS_SIGNED},
+    [ONNX_I64] = {QRT_I64, 64, AS_SIGNED},   [ONNX_BOOL] = {QRT_BOOL, 8, AS_UNSIGNED},
+    [ONNX_F16] = {QRT_F32, 16, AS_IEEE},     [ONNX_F64] = {QRT_F32, 64, AS_IEEE},
+    [ONNX_U32] = {QRT_I64, 32, AS_UNSIGNED}, [ONNX_U64] = {QRT_I64, 64, AS_SIGNED},
+    [ONNX_BF16] = {QRT_F32, 16, AS_BFLOAT},
 };
 
 qrt_type qrt_onnx_type(int64_t element) {
     return element > 0 && element < (int64_t)COUNT_OF(elements) ? elements[element].type : 0;
-}
-
-static float decode_real(enum onnx_element element, uint64_t bits) {
-    if (element == ONNX_F16)
-        return half_to_float(bits);
-    if (element == ONNX_F64) {
-        double wide = 0;
-        memcpy(&wide, &bits, sizeof wide);
-        return (float)wide;
-    }
-    uint32_t word = (uint32_t)(element == ONNX_BF16 ? bits << 16 : bits);
-    float real = 0;
-    memcpy(&real, &word, sizeof real);
-    return real;
 }
 
 /* Little-endian elements, each in the low bytes of a slot: typed fields keep narrow ones in int32.
@@ -55,18 +40,6 @@ static struct slots typed_slots(const onnx_tensor *tensor) {
         return (struct slots){{(const uint8_t *)tensor->uint64_data, tensor->n_uint64_data * 8}, 8};
     default:
         return (struct slots){{(const uint8_t *)tensor->int32_data, tensor->n_int32_data * 4}, 4};
-    }
-}
-
-static void decode(enum onnx_element element, struct slots slots, const struct array *array) {
-    for (int64_t i = 0, count = qrt_array_elements(array); i < count; i++) {
-        uint64_t bits = 0;
-        memcpy(&bits, slots.bytes.data + (size_t)i * slots.width, elements[element].bytes);
-        if (array->type == QRT_F32)
-            ((float *)array->data)[i] = decode_real(element, bits);
-        else
-            qrt_store_integer(array->type, array->data, i,
-                              element == ONNX_I16 ? (int16_t)bits : (int64_t)bits);
     }
 }
 
@@ -101,7 +74,8 @@ bool qrt_onnx_read_tensor(const struct tensor_store *store, const onnx_tensor *t
     size_t count = 0;
     if (!read_shape(tensor, &shape, &count, error))
         return false;
-    size_t stored = elements[tensor->type].bytes;
+    const struct element_type *element = &elements[tensor->type];
+    size_t stored = (size_t)element->bits / 8;
     struct slots slots = {{tensor->raw_data.data, tensor->raw_data.len}, stored};
     if (tensor->data_location == ONNX_EXTERNAL) {
         if (!qrt_onnx_read_external(store, tensor, count * stored, &slots.bytes, error))
@@ -119,6 +93,7 @@ bool qrt_onnx_read_tensor(const struct tensor_store *store, const onnx_tensor *t
         return true;
     }
     *array = qrt_array_create(store->region, type, shape);
-    decode((enum onnx_element)tensor->type, slots, array);
+    for (size_t i = 0; i < count; i++)
+        qrt_decode_element(element, slots.bytes.data + i * slots.width, 0, array->data, (int64_t)i);
     return true;
 }

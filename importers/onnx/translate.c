@@ -195,26 +195,10 @@ bool qrt_onnx_dims(struct site *site, struct moved_list place, struct dim_list *
 }
 
 bool qrt_onnx_input_dim(struct site *site, int input, const char *role, dim_id *dim) {
-    struct dim_list list;
-    if (!qrt_onnx_dims(site, (struct moved_list){role, input, 0}, &list))
-        return false;
-    if (list.count == 1)
-        *dim = list.items[0];
-    return list.count == 1 || !site->inputs[input] ||
-           FAIL(site, "its %s must be one number, not %" PRId64, role, list.count);
-}
-
-/* Axes. */
-
-bool qrt_onnx_axis(struct site *site, int64_t given, int rank, int *axis) {
-    return qrt_find_axis(site->graph, given, rank, axis);
-}
-
-bool qrt_onnx_axes(struct site *site, struct integers given, int rank, int axes[QRT_MAX_RANK]) {
-    return qrt_find_axes(site->graph, given, rank, axes);
+    return !site->inputs[input] || qrt_value_size(site->graph, site->inputs[input], role, dim);
 }
 
 bool qrt_onnx_input_axis(struct site *site, int64_t fallback, int *axis) {
-    return qrt_onnx_axis(site, qrt_onnx_integer(site, "axis", fallback),
+    return qrt_find_axis(site->graph, qrt_onnx_integer(site, "axis", fallback),
                          site->inputs[0]->shape.rank, axis);
 }

@@ -4,7 +4,7 @@
 
 #include "calib/ops/arithmetic.h"
 #include "calib/ops/indexing.h"
-#include "importers/channels_first.h"
+#include "importers/common/channels_first.h"
 #include "importers/onnx/tensor.h"
 #include "runtime/tensor.h"
 
@@ -81,7 +81,7 @@ bool qrt_onnx_moves_bytes(const struct site *site);
 bool qrt_onnx_move_bytes(struct site *site, const struct translator *translator);
 
 /* For translators: `return REFUSE(site, ...)`, or FAIL where the result is a bool. */
-#define REFUSE(site, ...) (qrt_error_set((site)->graph->error, QRT_FAILED, __VA_ARGS__), NULL)
+#define REFUSE(site, ...) REFUSE_BUILD((site)->graph, __VA_ARGS__)
 #define FAIL(site, ...) qrt_fail((site)->graph->error, __VA_ARGS__)
 
 /* Attributes. One that is absent, or of the wrong type, reads as the default. */
@@ -128,10 +128,7 @@ bool qrt_onnx_input_dim(struct site *site, int input, const char *role, dim_id *
 
 int64_t qrt_onnx_elements(const struct site *site, const struct value *constant);
 
-/* qrt_find_axis and qrt_find_axes; and the attribute "axis", of the first input. */
-
-bool qrt_onnx_axis(struct site *site, int64_t given, int rank, int *axis);
-bool qrt_onnx_axes(struct site *site, struct integers given, int rank, int axes[QRT_MAX_RANK]);
+/* The attribute "axis", of the first input. */
 bool qrt_onnx_input_axis(struct site *site, int64_t fallback, int *axis);
 
 #endif

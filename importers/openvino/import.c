@@ -1,7 +1,7 @@
 /* From an IR file to a graph: its version, its inputs and its outputs. */
 #include "importers/openvino/openvino.h"
 
-#include "importers/inputs.h"
+#include "importers/common/inputs.h"
 #include "importers/openvino/translate.h"
 
 #include <inttypes.h>

@@ -2,8 +2,8 @@
 #ifndef QRT_IMPORTERS_OPENVINO_NETWORK_H
 #define QRT_IMPORTERS_OPENVINO_NETWORK_H
 
+#include "importers/common/schedule.h"
 #include "importers/openvino/xml.h"
-#include "importers/schedule.h"
 
 /* An output of a layer. */
 struct outlet {

@@ -1,68 +1,36 @@
 /* Element types, and the constants in the .bin file. Every float becomes f32. */
-#include "importers/half.h"
+#include "importers/common/elements.h"
 #include "importers/openvino/translate.h"
 #include "runtime/tensor.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum encoding { UNSIGNED, SIGNED, HALF, BRAIN, SINGLE, DOUBLE };
-
-static const struct element_type {
+static const struct {
     const char *name, *precision;
-    qrt_type type;
-    int bits;
-    enum encoding encoding;
+    struct element_type element;
 } element_types[] = {
-    {"f32", "FP32", QRT_F32, 32, SINGLE},       {"f16", "FP16", QRT_F32, 16, HALF},
-    {"bf16", "BF16", QRT_F32, 16, BRAIN},       {"f64", "FP64", QRT_F32, 64, DOUBLE},
-    {"u4", "U4", QRT_U8, 4, UNSIGNED},          {"i4", "I4", QRT_S8, 4, SIGNED},
-    {"u8", "U8", QRT_U8, 8, UNSIGNED},          {"i8", "I8", QRT_S8, 8, SIGNED},
-    {"u16", "U16", QRT_I32, 16, UNSIGNED},      {"i16", "I16", QRT_I32, 16, SIGNED},
-    {"u32", "U32", QRT_I64, 32, UNSIGNED},      {"i32", "I32", QRT_I32, 32, SIGNED},
-    {"u64", "U64", QRT_I64, 64, UNSIGNED},      {"i64", "I64", QRT_I64, 64, SIGNED},
-    {"boolean", "BOOL", QRT_BOOL, 8, UNSIGNED},
+    {"f32", "FP32", {QRT_F32, 32, AS_IEEE}},         {"f16", "FP16", {QRT_F32, 16, AS_IEEE}},
+    {"bf16", "BF16", {QRT_F32, 16, AS_BFLOAT}},      {"f64", "FP64", {QRT_F32, 64, AS_IEEE}},
+    {"u4", "U4", {QRT_U8, 4, AS_UNSIGNED}},          {"i4", "I4", {QRT_S8, 4, AS_SIGNED}},
+    {"u8", "U8", {QRT_U8, 8, AS_UNSIGNED}},          {"i8", "I8", {QRT_S8, 8, AS_SIGNED}},
+    {"u16", "U16", {QRT_I32, 16, AS_UNSIGNED}},      {"i16", "I16", {QRT_I32, 16, AS_SIGNED}},
+    {"u32", "U32", {QRT_I64, 32, AS_UNSIGNED}},      {"i32", "I32", {QRT_I32, 32, AS_SIGNED}},
+    {"u64", "U64", {QRT_I64, 64, AS_UNSIGNED}},      {"i64", "I64", {QRT_I64, 64, AS_SIGNED}},
+    {"boolean", "BOOL", {QRT_BOOL, 8, AS_UNSIGNED}},
 };
 
 static const struct element_type *find_type(const char *name) {
     for (size_t i = 0; i < COUNT_OF(element_types); i++)
         if (strcmp(name, element_types[i].name) == 0 ||
             strcmp(name, element_types[i].precision) == 0)
-            return &element_types[i];
+            return &element_types[i].element;
     return NULL;
 }
 
 qrt_type qrt_ir_type_named(const char *name) {
     const struct element_type *found = find_type(name);
     return found ? found->type : 0;
-}
-
-/* The first of two nibbles is the low one. */
-static uint64_t load_bits(const struct element_type *element, const uint8_t *from, int64_t index) {
-    if (element->bits == 4)
-        return (uint64_t)(from[index / 2] >> index % 2 * 4 & 15);
-    uint64_t bits = 0;
-    memcpy(&bits, from + index * (element->bits / 8), (size_t)element->bits / 8);
-    return bits;
-}
-
-static void decode(const struct element_type *element, uint64_t bits, void *to) {
-    const uint64_t sign = UINT64_C(1) << (element->bits - 1);
-    double wide;
-    memcpy(&wide, &bits, sizeof wide);
-    if (element->encoding == HALF || element->encoding == DOUBLE) {
-        *(float *)to = element->encoding == HALF ? half_to_float(bits) : (float)wide;
-        return;
-    }
-    if (element->encoding == SIGNED)
-        bits = (bits ^ sign) - sign;
-    else if (element->encoding == BRAIN)
-        bits <<= 16;
-    else if (element->type == QRT_BOOL)
-        bits = bits != 0;
-    else if (bits > INT64_MAX)
-        bits = INT64_MAX;
-    memcpy(to, &bits, (size_t)qrt_type_bytes(element->type));
 }
 
 static const char *weights_path(const struct site *site) {
@@ -105,10 +73,8 @@ static struct value *translate_constant(struct site *site) {
                       offset + bytes, weights_path(site), file.size);
 
     struct array array = qrt_array_create(site->graph->region, element->type, shape);
-    size_t step = (size_t)qrt_type_bytes(element->type);
     for (int64_t i = 0; i < count; i++)
-        decode(element, load_bits(element, file.data + offset, i),
-               (uint8_t *)array.data + (size_t)i * step);
+        qrt_decode_element(element, file.data + offset, i, array.data, i);
     return qrt_graph_constant(site->graph, site->name, array);
 }
 

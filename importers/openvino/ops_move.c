@@ -1,7 +1,7 @@
 /* Layers that move elements. */
-#include "importers/channels_first.h"
+#include "importers/common/channels_first.h"
+#include "importers/common/tf_layers.h"
 #include "importers/openvino/translate.h"
-#include "importers/tf_layers.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 /* Convolutions and pools. A 1-D layer is a 2-D one on an image of height 1. */
-#include "importers/channels_first.h"
+#include "importers/common/channels_first.h"
 #include "importers/openvino/translate.h"
 
 #include <inttypes.h>

@@ -95,13 +95,7 @@ bool qrt_ir_input_real(struct site *site, int input, const char *role, float *re
 }
 
 bool qrt_ir_input_dim(struct site *site, int input, const char *role, dim_id *dim) {
-    struct dim_list list;
-    if (!qrt_value_dims(site->graph, site->inputs[input], role, &list))
-        return false;
-    if (list.count != 1)
-        return FAIL(site, "its %s must be one integer", role);
-    *dim = list.items[0];
-    return true;
+    return qrt_value_size(site->graph, site->inputs[input], role, dim);
 }
 
 bool qrt_ir_input_axis(struct site *site, int input, int rank, int *axis) {

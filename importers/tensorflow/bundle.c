@@ -9,9 +9,9 @@
  *              its key, and those of its value; then those bytes */
 #include "importers/tensorflow/bundle.h"
 
+#include "importers/common/protobuf.h"
 #include "importers/data/bytes.h"
 #include "importers/data/tfrecord.h"
-#include "importers/protobuf.h"
 
 #include <inttypes.h>
 

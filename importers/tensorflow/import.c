@@ -1,7 +1,7 @@
 /* From a SavedModel or a frozen graph to a graph: flatten, cut, rewrite, and translate. */
 #include "importers/tensorflow/tensorflow.h"
 
-#include "importers/protobuf.h"
+#include "importers/common/protobuf.h"
 #include "importers/tensorflow/needs.h"
 #include "importers/tensorflow/ports.h"
 #include "importers/tensorflow/rewrite.h"

@@ -1,6 +1,6 @@
 #include "importers/tensorflow/needs.h"
 
-#include "importers/schedule.h"
+#include "importers/common/schedule.h"
 #include "importers/tensorflow/rewrite.h"
 #include "importers/tensorflow/translate.h"
 

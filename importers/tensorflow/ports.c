@@ -1,7 +1,7 @@
 #include "importers/tensorflow/ports.h"
 
-#include "importers/inputs.h"
-#include "importers/names.h"
+#include "importers/common/inputs.h"
+#include "importers/common/names.h"
 #include "importers/tensorflow/rewrite.h"
 
 #include <stdlib.h>

@@ -53,13 +53,7 @@ int qrt_tf_choice(struct tf_site *site, const char *name, const char *choices) {
 /* Inputs. */
 
 bool qrt_tf_input_size(struct tf_site *site, int input, const char *role, dim_id *size) {
-    struct dim_list list;
-    if (!qrt_value_dims(site->graph, site->inputs[input], role, &list))
-        return false;
-    if (list.count != 1)
-        return TF_FAIL(site, "its %s must be one number", role);
-    *size = list.items[0];
-    return true;
+    return qrt_value_size(site->graph, site->inputs[input], role, size);
 }
 
 bool qrt_tf_input_axis(struct tf_site *site, int input, int rank, int *axis) {

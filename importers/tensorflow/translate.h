@@ -2,9 +2,9 @@
 #ifndef QRT_IMPORTERS_TENSORFLOW_TRANSLATE_H
 #define QRT_IMPORTERS_TENSORFLOW_TRANSLATE_H
 
+#include "importers/common/tf_layers.h"
 #include "importers/tensorflow/bundle.h"
 #include "importers/tensorflow/network.h"
-#include "importers/tf_layers.h"
 
 struct tf_translation {
     const struct tf_network *network;
@@ -67,7 +67,7 @@ TF_OP_GROUPS(X)
 const struct tf_translator *qrt_tf_translator(const struct tf_node *node);
 
 /* For translators: `return TF_REFUSE(site, ...)`, or TF_FAIL where the result is a bool. */
-#define TF_REFUSE(site, ...) (qrt_error_set((site)->graph->error, QRT_FAILED, __VA_ARGS__), NULL)
+#define TF_REFUSE(site, ...) REFUSE_BUILD((site)->graph, __VA_ARGS__)
 #define TF_FAIL(site, ...) qrt_fail((site)->graph->error, __VA_ARGS__)
 
 /* Makes room for `count` outputs, for the translator to fill. NULL if that is no sound count. */

@@ -1,22 +1,20 @@
 /* The elements of constants: narrow and wide types, and sparse storage. */
-#include "importers/half.h"
+#include "importers/common/elements.h"
 #include "importers/tflite/schema.h"
 #include "runtime/tensor.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 /* A sparse constant may be far larger than its file, but no layer has this many weights. */
 #define MAX_SPARSE_ELEMENTS 0x1p28
 
-static const struct {
-    qrt_type type;
-    int bits;
-} types[] = {
-    [TFLITE_F32] = {QRT_F32, 32}, [TFLITE_F16] = {QRT_F32, 16},  [TFLITE_I32] = {QRT_I32, 32},
-    [TFLITE_U8] = {QRT_U8, 8},    [TFLITE_I64] = {QRT_I64, 64},  [TFLITE_BOOL] = {QRT_BOOL, 8},
-    [TFLITE_I16] = {QRT_I32, 16}, [TFLITE_S8] = {QRT_S8, 8},     [TFLITE_F64] = {QRT_F32, 64},
-    [TFLITE_I4] = {QRT_S8, 4},    [TFLITE_BF16] = {QRT_F32, 16},
+static const struct element_type types[] = {
+    [TFLITE_F32] = {QRT_F32, 32, AS_IEEE},    [TFLITE_F16] = {QRT_F32, 16, AS_IEEE},
+    [TFLITE_I32] = {QRT_I32, 32, AS_SIGNED},  [TFLITE_U8] = {QRT_U8, 8, AS_UNSIGNED},
+    [TFLITE_I64] = {QRT_I64, 64, AS_SIGNED},  [TFLITE_BOOL] = {QRT_BOOL, 8, AS_UNSIGNED},
+    [TFLITE_I16] = {QRT_I32, 16, AS_SIGNED},  [TFLITE_S8] = {QRT_S8, 8, AS_SIGNED},
+    [TFLITE_F64] = {QRT_F32, 64, AS_IEEE},    [TFLITE_I4] = {QRT_S8, 4, AS_SIGNED},
+    [TFLITE_BF16] = {QRT_F32, 16, AS_BFLOAT},
 };
 
 qrt_type qrt_tflite_type(int type) {
@@ -29,27 +27,7 @@ bool qrt_tflite_is_quantized(const struct tflite_tensor *tensor) {
 }
 
 static void copy_element(const struct tflite_tensor *tensor, int64_t from, void *data, int64_t to) {
-    int bits = types[tensor->type].bits;
-    union {
-        uint64_t bits;
-        double wide;
-    } stored = {0};
-    memcpy(&stored, tensor->data.data + from * bits / 8, (size_t)(bits + 7) / 8);
-    if (tensor->type == TFLITE_F16) {
-        ((float *)data)[to] = half_to_float(stored.bits);
-    } else if (tensor->type == TFLITE_F64) {
-        ((float *)data)[to] = (float)stored.wide;
-    } else if (tensor->type == TFLITE_BF16) {
-        ((uint32_t *)data)[to] = (uint32_t)stored.bits << 16;
-    } else if (tensor->type == TFLITE_I16) {
-        ((int32_t *)data)[to] = (int16_t)stored.bits;
-    } else if (tensor->type == TFLITE_I4) { /* The low half of a byte comes first. */
-        ((int8_t *)data)[to] = (int8_t)((int)((stored.bits >> from % 2 * 4 & 15) ^ 8) - 8);
-    } else if (tensor->type == TFLITE_BOOL) {
-        ((uint8_t *)data)[to] = stored.bits != 0;
-    } else {
-        memcpy((char *)data + to * bits / 8, &stored, (size_t)bits / 8);
-    }
+    qrt_decode_element(&types[tensor->type], tensor->data.data, from, data, to);
 }
 
 /* Sparse storage is a tree with a level for each axis, and one more for each axis that is cut into

@@ -2,9 +2,9 @@
  */
 #include "importers/tflite/tflite.h"
 
-#include "importers/inputs.h"
-#include "importers/names.h"
-#include "importers/schedule.h"
+#include "importers/common/inputs.h"
+#include "importers/common/names.h"
+#include "importers/common/schedule.h"
 #include "importers/tflite/translate.h"
 
 #include <string.h>

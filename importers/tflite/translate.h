@@ -5,8 +5,8 @@
 #ifndef QRT_IMPORTERS_TFLITE_TRANSLATE_H
 #define QRT_IMPORTERS_TFLITE_TRANSLATE_H
 
+#include "importers/common/tf_layers.h"
 #include "importers/model.h"
-#include "importers/tf_layers.h"
 #include "importers/tflite/schema.h"
 
 /* What a resource variable has turned out to be. */
@@ -120,8 +120,7 @@ void qrt_tflite_state_output(struct tflite_importer *importer, const char *name,
 
 /* For translators. */
 
-#define TFLITE_REFUSE(site, ...)                                                                   \
-    (qrt_error_set((site)->graph->error, QRT_FAILED, __VA_ARGS__), NULL)
+#define TFLITE_REFUSE(site, ...) REFUSE_BUILD((site)->graph, __VA_ARGS__)
 
 static inline const struct tflite_tensor *input_tensor(const struct tflite_site *site, int input) {
     return &site->scope->subgraph->tensors[site->op->inputs.items[input]];

@@ -1,7 +1,7 @@
 /* Keras models, against Keras 2 and 3. QRT_KERAS_MODELS names a folder to take in place of the
  * fixtures, as make_keras.py writes with --all or --large. */
 #include "calib/simplify/simplify.h"
-#include "importers/archive.h"
+#include "importers/common/archive.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/plan.h"
 

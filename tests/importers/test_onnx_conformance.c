@@ -1,7 +1,7 @@
 /* ONNX's own operator tests, from Debian's libonnx-testdata: each is refused, or passes both in the
  * plain loops and in an fp32 plan. */
 #include "calib/simplify/simplify.h"
-#include "importers/protobuf.h"
+#include "importers/common/protobuf.h"
 #include "runtime/tensor.h"
 #include "tests/support/onnx.h"
 #include "tests/support/plan.h"

@@ -1,8 +1,8 @@
 #include "tests/support/onnx.h"
 
 #include "calib/simplify/simplify.h"
+#include "importers/common/protobuf.h"
 #include "importers/onnx/tensor.h"
-#include "importers/protobuf.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Which nodes of a model lie between the wanted inputs and outputs, and in what order. For every
  * format whose tensors have names. */
-#ifndef QRT_IMPORTERS_SCHEDULE_H
-#define QRT_IMPORTERS_SCHEDULE_H
+#ifndef QRT_IMPORTERS_COMMON_SCHEDULE_H
+#define QRT_IMPORTERS_COMMON_SCHEDULE_H
 
 #include "calib/graph/name_map.h"
 #include "importers/model.h"

@@ -1,6 +1,6 @@
 /* Lists of names for messages. */
-#ifndef QRT_IMPORTERS_NAMES_H
-#define QRT_IMPORTERS_NAMES_H
+#ifndef QRT_IMPORTERS_COMMON_NAMES_H
+#define QRT_IMPORTERS_COMMON_NAMES_H
 
 #include "calib/graph/region.h"
 

@@ -1,4 +1,4 @@
-#include "importers/channels_first.h"
+#include "importers/common/channels_first.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
-#include "importers/inputs.h"
+#include "importers/common/inputs.h"
 
 #include "calib/graph/name_map.h"
-#include "importers/names.h"
+#include "importers/common/names.h"
 
 #include <inttypes.h>
 #include <string.h>

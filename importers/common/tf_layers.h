@@ -1,7 +1,7 @@
 /* The layers whose conventions TensorFlow and TFLite share. Builders behave as those of
  * calib/ops/build.h do, and take the operands of TensorFlow's ops of the same names. */
-#ifndef QRT_IMPORTERS_TF_LAYERS_H
-#define QRT_IMPORTERS_TF_LAYERS_H
+#ifndef QRT_IMPORTERS_COMMON_TF_LAYERS_H
+#define QRT_IMPORTERS_COMMON_TF_LAYERS_H
 
 #include "calib/ops/arithmetic.h"
 #include "calib/ops/indexing.h"

@@ -1,6 +1,6 @@
 /* Zip archives in memory. */
-#ifndef QRT_IMPORTERS_ARCHIVE_H
-#define QRT_IMPORTERS_ARCHIVE_H
+#ifndef QRT_IMPORTERS_COMMON_ARCHIVE_H
+#define QRT_IMPORTERS_COMMON_ARCHIVE_H
 
 #include "importers/file.h"
 

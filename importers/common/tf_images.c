@@ -1,124 +1,17 @@
-#include "importers/tf_layers.h"
+/* The builders of tf_layers.h that pad, resize and move blocks. */
+#include "importers/common/tf_layers.h"
 
 #include <inttypes.h>
 
-#define REFUSE(graph, ...) (qrt_error_set((graph)->error, QRT_FAILED, __VA_ARGS__), NULL)
-
 enum { MAX_BLOCK = 1 << 16, MAX_SIDE = 1 << 16 };
 
-/* Beyond any size, in either direction. */
-static dim_id far_end(struct graph *graph, int64_t sign) {
-    return qrt_dim(graph->dims, sign * ((int64_t)1 << 40));
-}
-
-static bool read_dims(struct graph *graph, const struct value *value, const char *role,
-                      int64_t count, struct dim_list *list) {
-    return qrt_value_dims(graph, value, role, list) &&
-           (list->count == count ||
-            qrt_fail(graph->error, "its %s should have %" PRId64 " elements, but has %" PRId64,
-                     role, count, list->count));
-}
-
-/* Slices. */
-
-static bool has_bit(int64_t mask, int64_t bit) {
-    return mask >> bit & 1;
-}
-
-static struct slice_range masked_range(struct graph *graph, const struct tf_strided_slice *slice,
-                                       int64_t entry, struct slice_range range) {
-    int64_t sign = range.step > 0 ? 1 : -1;
-    if (has_bit(slice->begin_mask, entry))
-        range.start = sign > 0 ? DIM_ZERO : far_end(graph, 1);
-    if (has_bit(slice->end_mask, entry))
-        range.end = far_end(graph, sign);
-    return range;
-}
-
-struct value *qrt_build_tf_strided_slice(struct graph *graph, const char *name,
-                                         const struct tf_strided_slice *slice) {
-    struct integers strides;
-    struct dim_list begin, end;
-    if (!slice->x || !qrt_value_integers(graph, slice->strides, "strides", &strides) ||
-        !read_dims(graph, slice->begin, "begin", strides.count, &begin) ||
-        !read_dims(graph, slice->end, "end", strides.count, &end))
-        return NULL;
-    const struct shape *shape = &slice->x->shape;
-    int64_t entries = min_i64(strides.count, 2 * (int64_t)QRT_MAX_RANK), spare = shape->rank;
-    for (int64_t i = 0; i < entries; i++)
-        spare -= !has_bit(slice->ellipsis_mask | slice->new_axis_mask, i);
-    if (spare < 0 || entries < strides.count)
-        return REFUSE(graph, "it slices more axes than %s has", qrt_shape_name(graph, shape));
-
-    struct slice_range ranges[QRT_MAX_RANK] = {{0}};
-    struct value *x = slice->x;
-    int64_t dropped[QRT_MAX_RANK], added[2 * QRT_MAX_RANK], dropped_count = 0, added_count = 0;
-    for (int64_t i = 0, axis = 0; i < entries; i++) {
-        if (has_bit(slice->ellipsis_mask, i)) {
-            axis += spare;
-            spare = 0;
-        } else if (has_bit(slice->new_axis_mask, i)) {
-            added[added_count] = axis - dropped_count + added_count;
-            added_count++;
-        } else if (has_bit(slice->shrink_mask, i)) {
-            dim_id start = has_bit(slice->begin_mask, i) ? DIM_ZERO : begin.items[i];
-            struct span one = {qrt_from_start(graph->dims, start, shape->dims[axis]), DIM_ONE};
-            x = qrt_build_spans(graph, name, x, (int)axis, &one, 1);
-            dropped[dropped_count++] = axis++;
-        } else if (strides.items[i] == 0) {
-            return REFUSE(graph, "one of its strides is 0");
-        } else {
-            ranges[axis++] =
-                masked_range(graph, slice, i,
-                             (struct slice_range){begin.items[i], end.items[i], strides.items[i]});
-        }
-    }
-    struct value *y = qrt_build_strided_slice(graph, name, x, ranges);
-    if (dropped_count > 0)
-        y = qrt_build_squeeze(graph, name, y, (struct integers){dropped_count, dropped});
-    return added_count ? qrt_build_unsqueeze(graph, name, y, (struct integers){added_count, added})
-                       : y;
-}
-
-struct value *qrt_build_tf_slice(struct graph *graph, const char *name, struct value *x,
-                                 struct value *begin, struct value *size) {
-    struct dim_table *dims = graph->dims;
-    struct dim_list starts, sizes;
-    if (!x || !read_dims(graph, begin, "begin", x->shape.rank, &starts) ||
-        !read_dims(graph, size, "size", x->shape.rank, &sizes))
-        return NULL;
-    struct slice_range ranges[QRT_MAX_RANK] = {{0}};
-    for (int axis = 0; axis < x->shape.rank; axis++) {
-        dim_id start = starts.items[axis], count = sizes.items[axis];
-        dim_id end = qrt_dim_add(dims, start, count);
-        /* A formula too may come to -1, which then moves the end past the whole axis. */
-        dim_id beyond = qrt_dim_add(dims, x->shape.dims[axis], DIM_ONE);
-        end = qrt_dim_subtract(dims, end,
-                               qrt_dim_multiply(dims, qrt_dim_min(dims, count, DIM_ZERO), beyond));
-        ranges[axis] =
-            (struct slice_range){start, count == qrt_dim(dims, -1) ? far_end(graph, 1) : end, 1};
-    }
-    return qrt_build_strided_slice(graph, name, x, ranges);
-}
-
-struct value *qrt_build_tf_reverse(struct graph *graph, const char *name, struct value *x,
-                                   struct value *axes) {
-    struct integers given;
-    int found[QRT_MAX_RANK];
-    if (!x || !qrt_value_integers(graph, axes, "axes", &given) ||
-        !qrt_find_axes(graph, given, x->shape.rank, found))
-        return NULL;
-    struct slice_range ranges[QRT_MAX_RANK] = {{0}};
-    for (int64_t i = 0; i < given.count; i++)
-        ranges[found[i]] = (struct slice_range){far_end(graph, 1), far_end(graph, -1), -1};
-    return qrt_build_strided_slice(graph, name, x, ranges);
-}
+/* Pads. */
 
 /* Reads [count][2] into the axes from `first` on. */
 static bool read_pads(struct graph *graph, const struct value *paddings, int first, int count,
                       struct pads *pads) {
     struct dim_list list;
-    if (!read_dims(graph, paddings, "paddings", 2 * (int64_t)count, &list))
+    if (!qrt_value_dim_list(graph, paddings, "paddings", 2 * (int64_t)count, &list))
         return false;
     for (int64_t i = 0; i < count; i++) {
         pads->before[first + i] = list.items[2 * i];
@@ -272,10 +165,10 @@ static struct value *other_pixels(struct graph *graph, const char *name, struct 
 struct value *qrt_build_tf_resize(struct graph *graph, const char *name, struct value *image,
                                   struct value *size, struct tf_resize resize) {
     struct dim_list sizes;
-    if (!check_image(graph, image) || !read_dims(graph, size, "size", 2, &sizes))
+    if (!check_image(graph, image) || !qrt_value_dim_list(graph, size, "size", 2, &sizes))
         return NULL;
     if (resize.align_corners && resize.half_pixel_centers)
-        return REFUSE(graph, "it asks for both align_corners and half_pixel_centers");
+        return REFUSE_BUILD(graph, "it asks for both align_corners and half_pixel_centers");
     bool nearest = resize.function == RESIZE_NEAREST;
     struct resize_attributes attributes = {
         .mode = {.function = resize.function,

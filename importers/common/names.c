@@ -1,4 +1,4 @@
-#include "importers/names.h"
+#include "importers/common/names.h"
 
 void qrt_name_list_add(struct region *region, struct name_list *list, const char *name) {
     if (list->count++ < list->limit)

@@ -1,6 +1,6 @@
 /* A graph's inputs: what the model declares, as --shape and --dim amend it. For every format. */
-#ifndef QRT_IMPORTERS_INPUTS_H
-#define QRT_IMPORTERS_INPUTS_H
+#ifndef QRT_IMPORTERS_COMMON_INPUTS_H
+#define QRT_IMPORTERS_COMMON_INPUTS_H
 
 #include "importers/model.h"
 

@@ -1,6 +1,6 @@
 /* Unpacking protocol buffers that may be damaged or hostile. */
-#ifndef QRT_IMPORTERS_PROTOBUF_H
-#define QRT_IMPORTERS_PROTOBUF_H
+#ifndef QRT_IMPORTERS_COMMON_PROTOBUF_H
+#define QRT_IMPORTERS_COMMON_PROTOBUF_H
 
 #include "importers/file.h"
 

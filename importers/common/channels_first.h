@@ -1,7 +1,7 @@
 /* The conventions of images that ONNX and OpenVINO share. Builders behave as those of
  * calib/ops/build.h do. */
-#ifndef QRT_IMPORTERS_CHANNELS_FIRST_H
-#define QRT_IMPORTERS_CHANNELS_FIRST_H
+#ifndef QRT_IMPORTERS_COMMON_CHANNELS_FIRST_H
+#define QRT_IMPORTERS_COMMON_CHANNELS_FIRST_H
 
 #include "calib/ops/build.h"
 

@@ -1,4 +1,4 @@
-#include "importers/protobuf.h"
+#include "importers/common/protobuf.h"
 
 enum { MAX_DEPTH = 100 }; /* The limit of Google's own parsers. protobuf-c recurses without one. */
 

@@ -1,6 +1,6 @@
-#include "importers/schedule.h"
+#include "importers/common/schedule.h"
 
-#include "importers/names.h"
+#include "importers/common/names.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "importers/archive.h"
+#include "importers/common/archive.h"
 
 #include <time.h>
 #include <zip.h>
