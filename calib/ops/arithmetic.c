@@ -13,6 +13,11 @@ struct value *qrt_build_number(struct graph *graph, const char *name, qrt_type t
     return qrt_graph_constant(graph, qrt_part_name(graph, name, "number"), array);
 }
 
+struct value *qrt_build_filled(struct graph *graph, const char *name, qrt_type type, double number,
+                               struct shape shape) {
+    return qrt_build_expand(graph, name, qrt_build_number(graph, name, type, number), shape);
+}
+
 struct value *qrt_build_with_number(struct graph *graph, const char *name,
                                     enum compute_function function, struct value *x,
                                     double number) {
@@ -30,12 +35,6 @@ enum compute_function qrt_compute_of(enum binary_function function) {
     return function < COUNT_OF(functions) ? functions[function] : COMPUTE_FUNCTION_COUNT;
 }
 
-static struct value *build_unary(struct graph *graph, const char *name,
-                                 enum unary_function function, struct value *x) {
-    return qrt_build(graph, &qrt_op_unary, name, &(struct unary_params){.function = function},
-                     INPUTS(x));
-}
-
 struct value *qrt_build_cast(struct graph *graph, const char *name, struct value *x,
                              qrt_type type) {
     if (!x || x->type == type)
@@ -49,6 +48,21 @@ struct value *qrt_build_cast(struct graph *graph, const char *name, struct value
 struct value *qrt_build_elu(struct graph *graph, const char *name, struct value *x, float alpha) {
     return qrt_build(graph, &qrt_op_math, name, &(struct compute_params){COMPUTE_ELU, alpha},
                      INPUTS(x));
+}
+
+struct value *qrt_build_clamp(struct graph *graph, const char *name, struct value *x,
+                              struct clamp clamp) {
+    if (!x || x->type == QRT_F32)
+        return qrt_build(graph, &qrt_op_clamp, name, &clamp, INPUTS(x));
+    double values = ldexp(1, 8 * (int)qrt_type_bytes(x->type));
+    double least = x->type == QRT_U8 ? 0 : -values / 2, most = least + values - 1;
+    double low = ceilf(clamp.low), high = floorf(clamp.high);
+    if (x->type == QRT_BOOL || low >= least + values || high < least)
+        return REFUSE_BUILD(graph, "it cannot limit %s to %g..%g", qrt_type_name(x->type), low,
+                            high);
+    if (low > least)
+        x = qrt_build_with_number(graph, name, COMPUTE_MAX, x, low);
+    return high < most ? qrt_build_with_number(graph, name, COMPUTE_MIN, x, high) : x;
 }
 
 /* NAN unless `value` is one stored number. */
@@ -67,7 +81,7 @@ static bool is_simple_exponent(double exponent, qrt_type type) {
 static struct value *simple_power(struct graph *graph, const char *name, struct value *x,
                                   double exponent) {
     if (exponent == 0.5)
-        return build_unary(graph, name, UNARY_SQRT, x);
+        return qrt_build_unary(graph, name, UNARY_SQRT, x);
     struct value *y = x;
     for (int i = 1; i < (int)exponent; i++)
         y = qrt_build_binary(graph, name, BINARY_MULTIPLY, y, x);
@@ -98,7 +112,7 @@ static struct value *float_function(struct graph *graph, const char *name,
     if (function == COMPUTE_NEGATE)
         return qrt_build_with_number(graph, name, COMPUTE_MULTIPLY, x, -1);
     if (function == COMPUTE_ABS)
-        return build_unary(graph, name, UNARY_ABS, x);
+        return qrt_build_unary(graph, name, UNARY_ABS, x);
     return qrt_build(graph, &qrt_op_math, name, &(struct compute_params){.function = function},
                      INPUTS(x));
 }
@@ -129,120 +143,10 @@ struct value *qrt_build_compute(struct graph *graph, const char *name,
     for (enum binary_function binary = 0; type == QRT_F32 && binary < BINARY_FUNCTION_COUNT;
          binary++)
         if (qrt_compute_of(binary) == function)
-            return qrt_build_binary(graph, name, binary, inputs[0], inputs[1]);
+            return qrt_build_binary(graph, name, binary, operands[0], operands[1]);
     struct compute_attributes compute = {{.function = function},
                                          signature.domain == TO_BOOL ? QRT_BOOL : type};
     return qrt_build(graph, &qrt_op_compute, name, &compute, operands, input_count);
-}
-
-/* Scans and reductions. */
-
-struct value *qrt_build_scan(struct graph *graph, const char *name, struct value *x, int axis,
-                             struct scan_params scan) {
-    if (!x)
-        return NULL;
-    struct shape shape = x->shape;
-    x = qrt_build_around(graph, name, x, axis);
-    /* The step's lanes run along the last axis, so that should not be the short one. */
-    bool swapped = x && x->shape.dims[2] == DIM_ONE;
-    const struct permutation swap = {{2, 1, 0}};
-    x = swapped ? qrt_build_transpose(graph, name, x, swap) : x;
-    x = qrt_build(graph, &qrt_op_scan, name, &scan, INPUTS(x));
-    x = swapped ? qrt_build_transpose(graph, name, x, swap) : x;
-    if (scan.mode == SCAN_TOTAL)
-        shape.dims[axis] = DIM_ONE;
-    return qrt_build_reshape(graph, name, x, shape);
-}
-
-/* A sum, mean, maximum, minimum or product, which keeps the axes. */
-static struct value *fold(struct graph *graph, const char *name, struct value *x,
-                          enum reduction_function function, const bool *axes) {
-    if (!x)
-        return NULL;
-    struct reduce_attributes reduce = {.function = (enum reduce_function)function};
-    dim_id count = DIM_ONE;
-    bool may_be_empty = false;
-    for (int axis = 0; axis < x->shape.rank; axis++) {
-        reduce.axes[axis] = axes[axis];
-        dim_id size = x->shape.dims[axis];
-        count = qrt_dim_multiply(graph->dims, count, axes[axis] ? size : DIM_ONE);
-        may_be_empty |= axes[axis] && (size == DIM_ZERO || qrt_dim_is_measured(graph->dims, size));
-    }
-    bool formulas = !x->data && qrt_is_known(x);
-    if (x->type == QRT_F32 && function != REDUCTION_PRODUCT && !may_be_empty && !formulas)
-        return qrt_build(graph, &qrt_op_reduce, name, &reduce, INPUTS(x));
-    static const enum compute_function functions[] = {[REDUCTION_SUM] = COMPUTE_ADD,
-                                                      [REDUCTION_MEAN] = COMPUTE_ADD,
-                                                      [REDUCTION_MAX] = COMPUTE_MAX,
-                                                      [REDUCTION_MIN] = COMPUTE_MIN,
-                                                      [REDUCTION_PRODUCT] = COMPUTE_MULTIPLY};
-    qrt_type type = x->type;
-    if (function == REDUCTION_MEAN && type != QRT_F32)
-        x = qrt_build_cast(graph, name, x, QRT_I64);
-    for (int axis = 0; x && axis < x->shape.rank; axis++)
-        if (axes[axis])
-            x = qrt_build_scan(graph, name, x, axis,
-                               (struct scan_params){.function = functions[function]});
-    if (x && function == REDUCTION_MEAN)
-        x = qrt_build_compute(graph, name, COMPUTE_DIVIDE,
-                              INPUTS(x, qrt_build_size(graph, name, x->type, count)));
-    return qrt_build_cast(graph, name, x, type);
-}
-
-/* log(sum(exp(x))), for an `x` whose largest is 0. */
-static struct value *log_sum_exp(struct graph *graph, const char *name, struct value *x,
-                                 const bool *axes) {
-    x = fold(graph, name, build_unary(graph, name, UNARY_EXP, x), REDUCTION_SUM, axes);
-    return qrt_build_compute(graph, name, COMPUTE_LOG, INPUTS(x));
-}
-
-/* The largest along the axes, kept finite so that it can be subtracted. */
-static struct value *peak_of(struct graph *graph, const char *name, struct value *x,
-                             const bool *axes) {
-    return qrt_build(graph, &qrt_op_clamp, name, &(struct clamp){-0x1p127F, 0x1p127F},
-                     INPUTS(fold(graph, name, x, REDUCTION_MAX, axes)));
-}
-
-struct value *qrt_build_log_softmax(struct graph *graph, const char *name, struct value *x,
-                                    int axis) {
-    bool axes[QRT_MAX_RANK] = {false};
-    axes[axis] = true;
-    x = qrt_build_binary(graph, name, BINARY_SUBTRACT, x, peak_of(graph, name, x, axes));
-    return qrt_build_binary(graph, name, BINARY_SUBTRACT, x, log_sum_exp(graph, name, x, axes));
-}
-
-static struct value *reduce_in_place(struct graph *graph, const char *name, struct value *x,
-                                     enum reduction_function function, const bool *axes) {
-    switch (function) {
-    case REDUCTION_SUM_SQUARE:
-        return fold(graph, name, simple_power(graph, name, x, 2), REDUCTION_SUM, axes);
-    case REDUCTION_L1:
-        x = qrt_build_compute(graph, name, COMPUTE_ABS, INPUTS(x));
-        return fold(graph, name, x, REDUCTION_SUM, axes);
-    case REDUCTION_L2:
-        x = reduce_in_place(graph, name, x, REDUCTION_SUM_SQUARE, axes);
-        return build_unary(graph, name, UNARY_SQRT, x);
-    case REDUCTION_LOG_SUM:
-        x = fold(graph, name, x, REDUCTION_SUM, axes);
-        return qrt_build_compute(graph, name, COMPUTE_LOG, INPUTS(x));
-    case REDUCTION_LOG_SUM_EXP: {
-        struct value *peak = peak_of(graph, name, x, axes);
-        x = log_sum_exp(graph, name, qrt_build_binary(graph, name, BINARY_SUBTRACT, x, peak), axes);
-        return qrt_build_binary(graph, name, BINARY_ADD, x, peak);
-    }
-    default:
-        return fold(graph, name, x, function, axes);
-    }
-}
-
-struct value *qrt_build_reduce(struct graph *graph, const char *name, struct value *x,
-                               struct reduction reduction) {
-    x = reduce_in_place(graph, name, x, reduction.function, reduction.axes);
-    struct shape kept = {0};
-    for (int axis = 0; x && axis < x->shape.rank; axis++)
-        if (reduction.keeps_axes || !reduction.axes[axis])
-            kept.dims[kept.rank++] = x->shape.dims[axis];
-    return qrt_build_reshape(graph, qrt_part_name(graph, name, "squeezed"), x, kept);
 }
 
 /* Ranges. */

@@ -7,6 +7,9 @@
 /* A scalar constant. */
 struct value *qrt_build_number(struct graph *graph, const char *name, qrt_type type, double number);
 
+struct value *qrt_build_filled(struct graph *graph, const char *name, qrt_type type, double number,
+                               struct shape shape);
+
 /* Any function but COMPUTE_CAST and COMPUTE_ELU, on INPUTS(...) of one type, which broadcast as in
  * NumPy. A condition is a bool, and an exponent of any type. Floats get the ops that have an int8
  * form, where there is one. */
@@ -17,6 +20,10 @@ struct value *qrt_build_compute(struct graph *graph, const char *name,
 /* function(x, number), with the number in the type of `x`. */
 struct value *qrt_build_with_number(struct graph *graph, const char *name,
                                     enum compute_function function, struct value *x, double number);
+
+/* Integers stay within the limits, and a limit beyond their type's range does nothing. */
+struct value *qrt_build_clamp(struct graph *graph, const char *name, struct value *x,
+                              struct clamp clamp);
 
 struct value *qrt_build_cast(struct graph *graph, const char *name, struct value *x, qrt_type type);
 struct value *qrt_build_elu(struct graph *graph, const char *name, struct value *x, float alpha);

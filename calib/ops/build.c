@@ -145,6 +145,27 @@ struct value *qrt_build_rank(struct graph *graph, struct value *x, int rank) {
     return qrt_build_reshape(graph, qrt_part_name(graph, x->name, "broadcast"), x, shape);
 }
 
+struct value *qrt_build_trailing_rank(struct graph *graph, struct value *x, int rank) {
+    if (!x || x->shape.rank >= rank)
+        return x;
+    struct shape shape = x->shape;
+    while (shape.rank < rank)
+        shape.dims[shape.rank++] = DIM_ONE;
+    return qrt_build_reshape(graph, qrt_part_name(graph, x->name, "broadcast"), x, shape);
+}
+
+struct value *qrt_build_activation(struct graph *graph, const char *name, struct value *x,
+                                   struct unary_params params) {
+    return qrt_build(graph, &qrt_op_unary, name, &params, INPUTS(x));
+}
+
+struct value *qrt_build_unary(struct graph *graph, const char *name, enum unary_function function,
+                              struct value *x) {
+    bool hard = function == UNARY_HARD_SIGMOID || function == UNARY_HARD_SWISH;
+    return qrt_build_activation(
+        graph, name, x, (struct unary_params){function, hard ? 1.0F / 6 : 0, hard ? 0.5F : 0});
+}
+
 struct value *qrt_build_binary(struct graph *graph, const char *name, enum binary_function function,
                                struct value *left, struct value *right) {
     if (!left || !right)
@@ -224,6 +245,12 @@ struct value *qrt_build_spans(struct graph *graph, const char *name, struct valu
     if (count == 1)
         return parts[0];
     return qrt_build(graph, &qrt_op_concat, name, &(struct axis_attributes){axis}, parts, count);
+}
+
+struct value *qrt_build_span(struct graph *graph, const char *name, struct value *x, int axis,
+                             int64_t start, int64_t size) {
+    struct span span = {qrt_dim(graph->dims, start), qrt_dim(graph->dims, size)};
+    return qrt_build_spans(graph, name, x, axis, &span, 1);
 }
 
 int64_t qrt_window_reach(const struct window *window, int axis) {

@@ -33,6 +33,16 @@ struct value *qrt_build_reshape(struct graph *graph, const char *name, struct va
 /* Puts axes of size 1 in front, up to `rank`. */
 struct value *qrt_build_rank(struct graph *graph, struct value *x, int rank);
 
+/* Puts them at the end instead. */
+struct value *qrt_build_trailing_rank(struct graph *graph, struct value *x, int rank);
+
+struct value *qrt_build_activation(struct graph *graph, const char *name, struct value *x,
+                                   struct unary_params params);
+
+/* The same, with no parameters but the hard sigmoid's usual x / 6 + 0.5. */
+struct value *qrt_build_unary(struct graph *graph, const char *name, enum unary_function function,
+                              struct value *x);
+
 /* Broadcasts ranks as NumPy does, and takes integers too. */
 struct value *qrt_build_binary(struct graph *graph, const char *name, enum binary_function function,
                                struct value *left, struct value *right);
@@ -71,6 +81,10 @@ struct span {
 /* Joins spans of one axis. */
 struct value *qrt_build_spans(struct graph *graph, const char *name, struct value *x, int axis,
                               const struct span *spans, int count);
+
+/* One span, at a fixed place. */
+struct value *qrt_build_span(struct graph *graph, const char *name, struct value *x, int axis,
+                             int64_t start, int64_t size);
 
 /* Windows. */
 

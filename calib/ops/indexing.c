@@ -132,9 +132,8 @@ struct value *qrt_build_gather(struct graph *graph, const char *name, struct val
 
 static struct value *element_indices(struct graph *graph, const char *name, struct value *indices,
                                      int axis) {
-    return qrt_build_unsqueeze(graph, qrt_part_name(graph, name, "indices"),
-                               qrt_build_around(graph, name, indices, axis),
-                               (struct integers){1, &(int64_t){3}});
+    return qrt_build_add_axis(graph, qrt_part_name(graph, name, "indices"),
+                              qrt_build_around(graph, name, indices, axis), 3);
 }
 
 struct value *qrt_build_gather_elements(struct graph *graph, const char *name, struct value *x,

@@ -47,6 +47,14 @@ bool qrt_find_axes(struct graph *graph, struct integers given, int rank, int axe
     return true;
 }
 
+bool qrt_value_axis(struct graph *graph, const struct value *value, int rank, int *axis) {
+    struct integers list;
+    if (!qrt_value_integers(graph, value, "axis", &list))
+        return false;
+    return list.count == 1 ? qrt_find_axis(graph, list.items[0], rank, axis)
+                           : qrt_fail(graph->error, "its axis must be one number");
+}
+
 /* Reshapes. */
 
 /* total / known. A size that both have is taken out first, since it may be 0. */
@@ -117,6 +125,29 @@ struct value *qrt_build_unsqueeze(struct graph *graph, const char *name, struct 
     return qrt_build_reshape(graph, name, x, shape);
 }
 
+struct value *qrt_build_add_axis(struct graph *graph, const char *name, struct value *x,
+                                 int64_t given) {
+    return qrt_build_unsqueeze(graph, name, x, (struct integers){1, &given});
+}
+
+struct value *qrt_build_drop_axis(struct graph *graph, const char *name, struct value *x,
+                                  int64_t given) {
+    return qrt_build_squeeze(graph, name, x, (struct integers){1, &given});
+}
+
+struct value *qrt_build_permute(struct graph *graph, const char *name, struct value *x,
+                                struct integers given) {
+    struct permutation order;
+    if (!x || !qrt_find_axes(graph, given, x->shape.rank, order.axes))
+        return NULL;
+    if (given.items && given.count != x->shape.rank)
+        return REFUSE_BUILD(graph, "its perm has %" PRId64 " axes, but its input has shape %s",
+                            given.count, qrt_shape_name(graph, &x->shape));
+    for (int axis = 0; !given.items && axis < x->shape.rank; axis++)
+        order.axes[axis] = x->shape.rank - 1 - axis;
+    return qrt_build_transpose(graph, name, x, order);
+}
+
 struct value *qrt_build_around(struct graph *graph, const char *name, struct value *x, int axis) {
     if (!x)
         return NULL;
@@ -173,9 +204,20 @@ struct value *qrt_build_stack(struct graph *graph, const char *name, int axis,
                               struct value *const *parts, int count) {
     struct value **raised = NEW(graph->region, struct value *, count);
     for (int i = 0; i < count; i++)
-        raised[i] = qrt_build_unsqueeze(graph, qrt_part_name(graph, name, "part"), parts[i],
-                                        (struct integers){1, &(int64_t){axis}});
+        raised[i] = qrt_build_add_axis(graph, qrt_part_name(graph, name, "part"), parts[i], axis);
     return qrt_build_concat(graph, name, axis, raised, count);
+}
+
+struct value *qrt_build_unstack(struct graph *graph, const char *name, struct value *x, int axis,
+                                struct value **parts, int count) {
+    if (!qrt_build_split(graph, name, x, axis, (struct dim_list){.count = count}, parts))
+        return NULL;
+    for (int i = 0; i < count; i++) {
+        parts[i] = qrt_build_drop_axis(graph, name, parts[i], axis);
+        if (!parts[i])
+            return NULL;
+    }
+    return parts[0];
 }
 
 /* Repeating. */

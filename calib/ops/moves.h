@@ -18,6 +18,9 @@ bool qrt_value_integers(struct graph *graph, const struct value *value, const ch
 bool qrt_find_axis(struct graph *graph, int64_t given, int rank, int *axis);
 bool qrt_find_axes(struct graph *graph, struct integers given, int rank, int axes[QRT_MAX_RANK]);
 
+/* Reads a constant that is one axis. */
+bool qrt_value_axis(struct graph *graph, const struct value *value, int rank, int *axis);
+
 /* One size may be -1, and takes what is left. With `zero_copies`, a 0 is the input's size. */
 struct value *qrt_build_open_reshape(struct graph *graph, const char *name, struct value *x,
                                      struct shape shape, bool zero_copies);
@@ -27,6 +30,15 @@ struct value *qrt_build_squeeze(struct graph *graph, const char *name, struct va
                                 struct integers given);
 struct value *qrt_build_unsqueeze(struct graph *graph, const char *name, struct value *x,
                                   struct integers given);
+
+struct value *qrt_build_add_axis(struct graph *graph, const char *name, struct value *x,
+                                 int64_t given);
+struct value *qrt_build_drop_axis(struct graph *graph, const char *name, struct value *x,
+                                  int64_t given);
+
+/* A transpose by a list of all the axes. An absent list reverses them. */
+struct value *qrt_build_permute(struct graph *graph, const char *name, struct value *x,
+                                struct integers given);
 
 /* Reshapes to [all before the axis][the axis][all after it]. */
 struct value *qrt_build_around(struct graph *graph, const char *name, struct value *x, int axis);
@@ -40,6 +52,10 @@ struct slice_range {
 struct value *qrt_build_strided_slice(struct graph *graph, const char *name, struct value *x,
                                       const struct slice_range ranges[QRT_MAX_RANK]);
 
+/* A start or an end that the data decides, as a position in 0..size by the same rules. */
+struct value *qrt_build_slice_limit(struct graph *graph, const char *name, struct value *given,
+                                    dim_id size);
+
 /* Fills `parts`, and returns the first. One of `sizes` may be -1. With no items, the parts are
  * equal but for a shorter last one. */
 struct value *qrt_build_split(struct graph *graph, const char *name, struct value *x, int axis,
@@ -50,6 +66,14 @@ struct value *qrt_build_concat(struct graph *graph, const char *name, int axis,
                                struct value *const *parts, int count);
 struct value *qrt_build_stack(struct graph *graph, const char *name, int axis,
                               struct value *const *parts, int count);
+
+/* Undoes a stack of `count` parts, and returns the first. */
+struct value *qrt_build_unstack(struct graph *graph, const char *name, struct value *x, int axis,
+                                struct value **parts, int count);
+
+/* Rotates each of the stored `axes` towards its end: by its own shift, or all by one. */
+struct value *qrt_build_roll(struct graph *graph, const char *name, struct value *x,
+                             const struct value *shifts, const struct value *axes);
 
 /* Broadcasts `x` and `shape` with each other. With a scalar, it fills the shape. */
 struct value *qrt_build_expand(struct graph *graph, const char *name, struct value *x,

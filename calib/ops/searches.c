@@ -13,9 +13,8 @@ struct value *qrt_build_top(struct graph *graph, const char *name, struct value 
 }
 
 struct value *qrt_build_one_hot(struct graph *graph, const char *name, struct one_hot one_hot) {
-    struct value *indices =
-        qrt_build_unsqueeze(graph, name, qrt_build_cast(graph, name, one_hot.indices, QRT_I64),
-                            (struct integers){1, &(int64_t){one_hot.axis}});
+    struct value *indices = qrt_build_add_axis(
+        graph, name, qrt_build_cast(graph, name, one_hot.indices, QRT_I64), one_hot.axis);
     if (!indices)
         return NULL;
     struct shape shape = indices->shape;

@@ -47,6 +47,41 @@ struct value *qrt_build_strided_slice(struct graph *graph, const char *name, str
     return qrt_build(graph, &qrt_op_slice, name, &slice, INPUTS(x));
 }
 
+struct value *qrt_build_slice_limit(struct graph *graph, const char *name, struct value *given,
+                                    dim_id size) {
+    if (!given)
+        return NULL;
+    struct value *end = qrt_build_size(graph, name, given->type, size);
+    given = qrt_build_compute(graph, name, COMPUTE_SELECT,
+                              INPUTS(qrt_build_with_number(graph, name, COMPUTE_LESS, given, 0),
+                                     qrt_build_binary(graph, name, BINARY_ADD, given, end), given));
+    return qrt_build_binary(graph, name, BINARY_MIN,
+                            qrt_build_with_number(graph, name, COMPUTE_MAX, given, 0), end);
+}
+
+struct value *qrt_build_roll(struct graph *graph, const char *name, struct value *x,
+                             const struct value *shifts, const struct value *axes) {
+    struct integers amounts, given;
+    if (!qrt_value_integers(graph, shifts, "shifts", &amounts) ||
+        !qrt_value_integers(graph, axes, "axes", &given))
+        return NULL;
+    if (amounts.count != 1 && amounts.count != given.count)
+        return REFUSE_BUILD(graph, "it needs one shift, or one for each axis");
+    for (int64_t i = 0; x && i < given.count; i++) {
+        int axis;
+        if (!qrt_find_axis(graph, given.items[i], x->shape.rank, &axis))
+            return NULL;
+        int64_t size = qrt_value_dim(graph, x, axis);
+        if (size < 1)
+            return REFUSE_BUILD(graph, "it needs a fixed size along axis %d; use --shape", axis);
+        int64_t shift = (amounts.items[amounts.count == 1 ? 0 : i] % size + size) % size;
+        dim_id rest = qrt_dim(graph->dims, size - shift);
+        struct span spans[] = {{rest, qrt_dim(graph->dims, shift)}, {DIM_ZERO, rest}};
+        x = shift ? qrt_build_spans(graph, name, x, axis, spans, 2) : x;
+    }
+    return x;
+}
+
 /* Pads. */
 
 static struct value *with_size(struct graph *graph, const char *name,

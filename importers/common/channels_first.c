@@ -28,6 +28,13 @@ struct value *qrt_build_from_image(struct graph *graph, const char *name, struct
                              (struct shape){3, {dims[0], dims[1], dims[3]}});
 }
 
+struct value *qrt_build_to_plane(struct graph *graph, struct value *x) {
+    if (x && x->shape.rank != 4)
+        return REFUSE_BUILD(graph, "it needs a 2-D image, but '%s' has shape %s", x->name,
+                            qrt_shape_name(graph, &x->shape));
+    return qrt_build_to_image(graph, x);
+}
+
 struct value *qrt_build_swap_channels(struct graph *graph, struct value *weights, int64_t count) {
     const dim_id *dims = weights->shape.dims;
     dim_id groups = qrt_dim(graph->dims, count);
@@ -38,6 +45,31 @@ struct value *qrt_build_swap_channels(struct graph *graph, struct value *weights
         .joined = {4, {qrt_dim_multiply(graph->dims, groups, dims[3]), dims[1], dims[2], inputs}},
     };
     return qrt_build_rearrange(graph, weights->name, weights, &swap);
+}
+
+dim_id qrt_size_times(struct dim_table *dims, dim_id size, struct formula scale) {
+    return qrt_dim_divide(dims, qrt_dim_multiply(dims, size, scale.numerator), scale.denominator);
+}
+
+bool qrt_scale_size(struct graph *graph, dim_id *size, float scale, float slack) {
+    struct dim_table *dims = graph->dims;
+    struct formula formula;
+    if (!(scale > 0 && scale < 0x1p16F))
+        return qrt_fail(graph->error, "its scales must lie between 0 and 65536, but one is %g",
+                        scale);
+    if (scale == 1)
+        return true;
+    if (qrt_dim_is_constant(dims, *size))
+        *size = qrt_dim(dims, (int64_t)((float)qrt_dim_value(dims, *size) * (scale + slack)));
+    else if (qrt_formula_of(dims, scale, &formula))
+        *size = qrt_size_times(dims, *size, formula);
+    else
+        return qrt_fail(
+            graph->error,
+            "it scales a dynamic size by %g, which is no simple fraction; fix the model's "
+            "input sizes with --shape",
+            scale);
+    return true;
 }
 
 /* Between [batch][block][block][depth][height][width], or that with the depth before the

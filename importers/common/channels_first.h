@@ -3,7 +3,7 @@
 #ifndef QRT_IMPORTERS_COMMON_CHANNELS_FIRST_H
 #define QRT_IMPORTERS_COMMON_CHANNELS_FIRST_H
 
-#include "calib/ops/build.h"
+#include "calib/ops/sizes.h"
 
 /* From [batch][channels][width] or [batch][channels][height][width] to the graph's layout, in which
  * the former has a height of 1; and back. */
@@ -11,9 +11,16 @@ struct value *qrt_build_to_image(struct graph *graph, struct value *x);
 struct value *qrt_build_from_image(struct graph *graph, const char *name, struct value *image,
                                    int rank);
 
+/* qrt_build_to_image, for an op that has no 1-D form. */
+struct value *qrt_build_to_plane(struct graph *graph, struct value *x);
+
 /* A transposed convolution's weights, in `count` groups: from [groups * inputs][height][width]
  * [outputs] to [groups * outputs][height][width][inputs]. */
 struct value *qrt_build_swap_channels(struct graph *graph, struct value *weights, int64_t count);
+
+/* Resizing: `size` times `scale`, rounded down. A fixed size is multiplied by scale + slack. */
+bool qrt_scale_size(struct graph *graph, dim_id *size, float scale, float slack);
+dim_id qrt_size_times(struct dim_table *dims, dim_id size, struct formula scale);
 
 enum block_move { TO_SPACE, TO_DEPTH };
 

@@ -3,8 +3,8 @@
 #ifndef QRT_IMPORTERS_COMMON_TF_LAYERS_H
 #define QRT_IMPORTERS_COMMON_TF_LAYERS_H
 
-#include "calib/ops/arithmetic.h"
 #include "calib/ops/indexing.h"
+#include "calib/ops/layers.h"
 
 struct tf_strided_slice {
     struct value *x, *begin, *end, *strides;

@@ -44,15 +44,6 @@ static bool find_unary(const struct site *site, const char *name, struct unary_p
     return false;
 }
 
-static struct value *softmax(struct site *site, const char *name, struct value *x, int64_t given,
-                             bool logarithm) {
-    struct axis_attributes along;
-    if (!qrt_find_axis(site->graph, given, x->shape.rank, &along.axis))
-        return NULL;
-    return logarithm ? qrt_build_log_softmax(site->graph, name, x, along.axis)
-                     : qrt_build(site->graph, &qrt_op_softmax, name, &along, INPUTS(x));
-}
-
 static struct value *apply(struct site *site, const char *name, const char *function,
                            struct value *x) {
     struct graph *graph = site->graph;
@@ -61,19 +52,18 @@ static struct value *apply(struct site *site, const char *name, const char *func
         return x;
     for (size_t i = 0; i < COUNT_OF(clamps); i++)
         if (strcmp(clamps[i].name, function) == 0)
-            return qrt_build(graph, &qrt_op_clamp, name, &clamps[i].clamp, INPUTS(x));
+            return qrt_build_clamp(graph, name, x, clamps[i].clamp);
     for (size_t i = 0; i < COUNT_OF(computed); i++)
         if (strcmp(computed[i].name, function) == 0)
             return qrt_build_compute(graph, name, computed[i].function, INPUTS(x));
     if (find_unary(site, function, &unary))
-        return qrt_build(graph, &qrt_op_unary, name, &unary, INPUTS(x));
+        return qrt_build_activation(graph, name, x, unary);
     if (strcmp(function, "softmax") == 0 || strcmp(function, "log_softmax") == 0)
-        return softmax(site, name, x, -1, *function == 'l');
+        return qrt_build_softmax(site->graph, name, x, -1, *function == 'l');
     if (strcmp(function, "elu") == 0)
         return qrt_build_elu(graph, name, x, 1);
     if (strcmp(function, "selu") == 0)
-        return qrt_build_with_number(graph, name, COMPUTE_MULTIPLY,
-                                     qrt_build_elu(graph, name, x, 1.67326324F), 1.05070098);
+        return qrt_build_selu(graph, name, x, SELU_ALPHA, SELU_GAIN);
     return REFUSE(site, "its activation '%s' is not supported; " EXPORT_ADVICE, function);
 }
 
@@ -120,8 +110,8 @@ static struct value *translate_activation(struct site *site) {
 }
 
 static struct value *leak(struct site *site, float slope) {
-    return qrt_build(site->graph, &qrt_op_unary, site->name,
-                     &(struct unary_params){UNARY_LEAKY_RELU, slope, 0}, INPUTS(site->x));
+    return qrt_build_activation(site->graph, site->name, site->x,
+                                (struct unary_params){UNARY_LEAKY_RELU, slope, 0});
 }
 
 /* min(x, limit) above the threshold, and slope * (x - threshold) elsewhere. */
@@ -130,8 +120,7 @@ static struct value *rectify(struct site *site, float threshold, float slope, fl
     const char *name = site->name;
     if (threshold == 0 && slope != 0 && limit == INFINITY)
         return leak(site, slope);
-    struct value *above =
-        qrt_build(graph, &qrt_op_clamp, name, &(struct clamp){threshold, limit}, INPUTS(site->x));
+    struct value *above = qrt_build_clamp(graph, name, site->x, (struct clamp){threshold, limit});
     if (threshold == 0 && slope == 0)
         return above;
     struct value *below = qrt_build_with_number(graph, name, COMPUTE_SUBTRACT, site->x, threshold);
@@ -158,8 +147,8 @@ static struct value *translate_leaky(struct site *site) {
 /* The shape of its slopes shows which axes share them. */
 static struct value *translate_prelu(struct site *site) {
     qrt_keras_setting(site, "shared_axes");
-    struct value *below = qrt_build(site->graph, &qrt_op_clamp, qrt_keras_part(site, "below"),
-                                    &(struct clamp){-INFINITY, 0}, INPUTS(site->x));
+    struct value *below = qrt_build_clamp(site->graph, qrt_keras_part(site, "below"), site->x,
+                                          (struct clamp){-INFINITY, 0});
     below = qrt_keras_compute(site, COMPUTE_MULTIPLY, below, qrt_keras_weight(site, "alpha"));
     return qrt_keras_compute(site, COMPUTE_ADD, rectify(site, 0, 0, INFINITY), below);
 }
@@ -171,7 +160,8 @@ static struct value *translate_elu(struct site *site) {
 struct value *qrt_keras_translate_softmax(struct site *site) {
     if (site->mask)
         return REFUSE(site, "a softmax under a mask is not supported; " EXPORT_ADVICE);
-    return softmax(site, site->name, site->x, qrt_keras_integer(site, "axis", -1), site->variant);
+    return qrt_build_softmax(site->graph, site->name, site->x, qrt_keras_integer(site, "axis", -1),
+                             site->variant);
 }
 
 static const struct variable slopes[] = {{.name = "alpha"}, {0}};

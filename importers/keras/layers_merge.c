@@ -68,8 +68,7 @@ static struct value *concatenate_masks(const struct site *site, int axis) {
         masks[i] = input.mask;
         any = any || input.mask;
         if (!input.mask && site->inputs.items[0].value->shape.rank == 3)
-            masks[i] =
-                qrt_build_expand(graph, name, qrt_build_number(graph, name, QRT_BOOL, 1), shape);
+            masks[i] = qrt_build_filled(graph, name, QRT_BOOL, 1, shape);
     }
     return any ? qrt_build_concat(graph, name, axis, masks, (int)site->inputs.count) : NULL;
 }
@@ -120,7 +119,7 @@ static struct value *translate_dot(struct site *site) {
     int64_t unit_axis = site->x->shape.rank == 2 ? 1 : 2;
     if (site->x->shape.rank == 3 && site->inputs.items[1].value->shape.rank == 3)
         return product;
-    return qrt_build_squeeze(site->graph, site->name, product, (struct integers){1, &unit_axis});
+    return qrt_build_drop_axis(site->graph, site->name, product, unit_axis);
 }
 
 /* Of keras.applications' InceptionResNetV2. */

@@ -23,17 +23,6 @@ static bool read_axes(struct site *site, bool axes[QRT_MAX_RANK]) {
     return qrt_keras_axes(site, "axis", site->x->shape.rank, axes);
 }
 
-static struct value *square_root(const struct site *site, struct value *x) {
-    return qrt_build(site->graph, &qrt_op_unary, qrt_keras_part(site, "root"),
-                     &(struct unary_params){.function = UNARY_SQRT}, INPUTS(x));
-}
-
-static struct value *on_constants(const struct site *site, enum compute_function function,
-                                  struct value *left, struct value *right) {
-    return qrt_build_compute(site->graph, qrt_keras_part(site, "constant"), function,
-                             INPUTS(left, right));
-}
-
 static struct value *scale_and_shift(const struct site *site, struct value *scale,
                                      struct value *shift) {
     struct value *scaled = qrt_keras_compute(site, COMPUTE_MULTIPLY, site->x, scale);
@@ -52,14 +41,10 @@ static struct value *translate_batch_norm(struct site *site) {
     if (!read_axes(site, axes) || !spread(site, axes, &gamma) || !spread(site, axes, &beta) ||
         !spread(site, axes, &mean) || !spread(site, axes, &variance))
         return NULL;
-    variance = qrt_build_with_number(graph, qrt_keras_part(site, "variance"), COMPUTE_ADD, variance,
-                                     qrt_keras_real(site, "epsilon", 1e-3F));
     gamma = gamma ? gamma : qrt_build_scalar(graph, qrt_keras_part(site, "gamma"), 1);
     beta = beta ? beta : qrt_build_scalar(graph, qrt_keras_part(site, "beta"), 0);
-    struct value *scale = on_constants(site, COMPUTE_DIVIDE, gamma, square_root(site, variance));
-    return scale_and_shift(site, scale,
-                           on_constants(site, COMPUTE_SUBTRACT, beta,
-                                        on_constants(site, COMPUTE_MULTIPLY, mean, scale)));
+    struct batch_norm norm = {gamma, beta, mean, variance, qrt_keras_real(site, "epsilon", 1e-3F)};
+    return qrt_build_batch_norm(graph, site->name, site->x, norm);
 }
 
 /* From its settings, or else as adapted. */
@@ -76,9 +61,10 @@ static struct value *translate_normalization(struct site *site) {
         return REFUSE(site, "it should have both a mean and a variance");
     if (!read_axes(site, axes) || !spread(site, axes, &mean) || !spread(site, axes, &variance))
         return NULL;
-    struct value *deviation =
-        qrt_build_with_number(site->graph, qrt_keras_part(site, "deviation"), COMPUTE_MAX,
-                              square_root(site, variance), KERAS_EPSILON);
+    struct value *deviation = qrt_build_with_number(
+        site->graph, qrt_keras_part(site, "deviation"), COMPUTE_MAX,
+        qrt_build_unary(site->graph, qrt_keras_part(site, "root"), UNARY_SQRT, variance),
+        KERAS_EPSILON);
     if (qrt_keras_flag(site, "invert"))
         return scale_and_shift(site, deviation, mean);
     return qrt_keras_compute(site, COMPUTE_DIVIDE,
@@ -119,14 +105,11 @@ static struct value *translate_group_norm(struct site *site) {
 }
 
 struct value *qrt_keras_to_unit(const struct site *site, struct value *x, const bool *axes) {
-    const char *name = qrt_keras_part(site, "length");
-    struct reduction squares = {REDUCTION_SUM_SQUARE, .keeps_axes = true};
+    struct unit_norm norm = {.guard = COMPUTE_MAX,
+                             .epsilon = site->model->version == 2 ? 1e-12 : 1e-24};
     for (int axis = 0; axis < QRT_MAX_RANK; axis++)
-        squares.axes[axis] = axes[axis];
-    struct value *sum = qrt_build_reduce(site->graph, name, x, squares);
-    sum = qrt_build_with_number(site->graph, name, COMPUTE_MAX, sum,
-                                site->model->version == 2 ? 1e-12 : 1e-24);
-    return qrt_keras_compute(site, COMPUTE_DIVIDE, x, square_root(site, sum));
+        norm.axes[axis] = axes[axis];
+    return qrt_build_unit_norm(site->graph, site->name, x, norm);
 }
 
 static struct value *translate_unit_norm(struct site *site) {

@@ -1,4 +1,5 @@
 /* The layers that reshape, pad, crop and resize. A variant is a number of spatial axes. */
+#include "importers/common/tf_layers.h"
 #include "importers/keras/site.h"
 
 #include <inttypes.h>
@@ -74,29 +75,26 @@ static struct value *translate_cropping(struct site *site) {
     return move_edges(site, "cropping", -1);
 }
 
-/* As TensorFlow's, with half-pixel centres and no antialiasing. */
-static struct value *resize(struct site *site, struct value *image,
-                            struct resize_attributes attributes) {
+/* TensorFlow's, with half-pixel centres and no antialiasing. */
+static struct value *resize(struct site *site, struct value *image, const dim_id sizes[2]) {
     bool linear = qrt_keras_choice(site, "interpolation", CHOICES("nearest", "bilinear"));
-    attributes.mode =
-        (struct resize_params){linear ? RESIZE_LINEAR : RESIZE_NEAREST,
-                               linear ? RESIZE_HALF_PIXEL : RESIZE_TF_HALF_PIXEL_FOR_NEAREST,
-                               RESIZE_FLOOR,
-                               {0}};
-    return qrt_keras_from_image(
-        site, qrt_build(site->graph, &qrt_op_resize, site->name, &attributes, INPUTS(image)));
+    struct tf_resize mode = {linear ? RESIZE_LINEAR : RESIZE_NEAREST, .half_pixel_centers = true};
+    struct value *size =
+        qrt_build_sizes(site->graph, qrt_keras_part(site, "size"), QRT_I64, sizes, 2);
+    return qrt_keras_from_image(site,
+                                qrt_build_tf_resize(site->graph, site->name, image, size, mode));
 }
 
 static struct value *translate_upsampling(struct site *site) {
     struct dim_table *dims = site->graph->dims;
     struct value *image = qrt_keras_to_image(site, site->x);
-    struct resize_attributes attributes = {0};
+    dim_id sizes[2] = {0};
     int64_t factors[2];
     qrt_keras_pair(site, "size", 1, factors);
     for (int axis = 0; image && axis < 2; axis++)
-        attributes.size[axis] =
+        sizes[axis] =
             qrt_dim_multiply(dims, image->shape.dims[1 + axis], qrt_dim(dims, factors[axis]));
-    return resize(site, image, attributes);
+    return resize(site, image, sizes);
 }
 
 static dim_id read_size(struct site *site, int axis) {
@@ -107,7 +105,7 @@ static struct value *translate_resizing(struct site *site) {
     qrt_keras_setting(site, "fill_mode"); /* These serve pad_to_aspect_ratio alone. */
     qrt_keras_setting(site, "fill_value");
     return resize(site, qrt_keras_to_image(site, site->x),
-                  (struct resize_attributes){.size = {read_size(site, 0), read_size(site, 1)}});
+                  (dim_id[]){read_size(site, 0), read_size(site, 1)});
 }
 
 static struct value *translate_center_crop(struct site *site) {

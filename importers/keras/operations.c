@@ -79,7 +79,7 @@ static struct value *translate_unary(struct site *site) {
     struct unary_params unary = {(uint32_t)site->variant, 0, 0};
     if (unary.function == UNARY_GELU && qrt_keras_flag(site, "approximate"))
         unary.function = UNARY_GELU_TANH;
-    return qrt_build(site->graph, &qrt_op_unary, site->name, &unary, INPUTS(site->x));
+    return qrt_build_activation(site->graph, site->name, site->x, unary);
 }
 
 /* The row's name is the activation's. */
@@ -95,7 +95,7 @@ static struct value *translate_clip(struct site *site) {
     struct clamp clamp = {
         qrt_keras_real(site, "x_min", qrt_keras_real(site, "clip_value_min", -INFINITY)),
         qrt_keras_real(site, "x_max", qrt_keras_real(site, "clip_value_max", INFINITY))};
-    return qrt_build(site->graph, &qrt_op_clamp, site->name, &clamp, INPUTS(site->x));
+    return qrt_build_clamp(site->graph, site->name, site->x, clamp);
 }
 
 static struct value *translate_reduce(struct site *site) {
@@ -125,9 +125,8 @@ static struct value *translate_cast(struct site *site) {
 }
 
 static struct value *translate_fill(struct site *site) {
-    struct value *number =
-        qrt_build_number(site->graph, site->name, read_type(site), site->variant);
-    return qrt_build_expand(site->graph, site->name, number, site->x->shape);
+    return qrt_build_filled(site->graph, site->name, read_type(site), site->variant,
+                            site->x->shape);
 }
 
 /* Moving data. */
@@ -181,16 +180,8 @@ static struct value *translate_broadcast(struct site *site) {
 }
 
 static struct value *translate_transpose(struct site *site) {
-    struct integers axes =
-        qrt_keras_integers(site, qrt_keras_setting(site, "perm") ? "perm" : "axes");
-    struct permutation order = {{0}};
-    int rank = site->x->shape.rank;
-    for (int axis = 0; axis < rank; axis++)
-        order.axes[axis] = rank - 1 - axis;
-    if (axes.count && (!qrt_keras_expect_rank(site, site->x, (int)axes.count) ||
-                       !qrt_find_axes(site->graph, axes, rank, order.axes)))
-        return NULL;
-    return qrt_build_transpose(site->graph, site->name, site->x, order);
+    const char *key = qrt_keras_setting(site, "perm") ? "perm" : "axes";
+    return qrt_build_permute(site->graph, site->name, site->x, qrt_keras_integers(site, key));
 }
 
 #define BINARY(name, function)                                                                     \

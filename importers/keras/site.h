@@ -2,8 +2,8 @@
 #ifndef QRT_IMPORTERS_KERAS_SITE_H
 #define QRT_IMPORTERS_KERAS_SITE_H
 
-#include "calib/ops/arithmetic.h"
 #include "calib/ops/indexing.h"
+#include "calib/ops/layers.h"
 #include "importers/common/schedule.h"
 #include "importers/keras/model.h"
 

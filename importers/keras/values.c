@@ -91,8 +91,7 @@ bool qrt_keras_expect_rank(const struct site *site, const struct value *value, i
 }
 
 struct value *qrt_keras_unsqueeze(const struct site *site, struct value *x, int64_t axis) {
-    return qrt_build_unsqueeze(site->graph, qrt_keras_part(site, "expanded"), x,
-                               (struct integers){1, &axis});
+    return qrt_build_add_axis(site->graph, qrt_keras_part(site, "expanded"), x, axis);
 }
 
 struct value *qrt_keras_compute(const struct site *site, enum compute_function function,
@@ -142,5 +141,5 @@ struct value *qrt_keras_from_image(struct site *site, struct value *image) {
         image = qrt_build_transpose(site->graph, name, image, qrt_to_channels_first);
     if (site->variant == 2)
         return image;
-    return qrt_build_squeeze(site->graph, name, image, (struct integers){1, &(int64_t){1 + first}});
+    return qrt_build_drop_axis(site->graph, name, image, 1 + first);
 }

@@ -60,10 +60,9 @@ static struct value *translate_elu(struct site *site) {
 }
 
 static struct value *translate_selu(struct site *site) {
-    float alpha = qrt_onnx_real(site, "alpha", 1.67326319F);
-    return with_number(site, COMPUTE_MULTIPLY,
-                       qrt_build_elu(site->graph, site->name, site->inputs[0], alpha),
-                       qrt_onnx_real(site, "gamma", 1.05070102F));
+    return qrt_build_selu(site->graph, site->name, site->inputs[0],
+                          qrt_onnx_real(site, "alpha", SELU_ALPHA),
+                          qrt_onnx_real(site, "gamma", SELU_GAIN));
 }
 
 static struct value *translate_celu(struct site *site) {
@@ -97,39 +96,35 @@ static struct value *translate_shrink(struct site *site) {
         qrt_build_cast(graph, site->name, y, site->inputs[0]->type));
 }
 
-static struct value *build_unary(struct site *site, struct value *x, struct unary_params unary) {
-    return qrt_build(site->graph, &qrt_op_unary, site->name, &unary, INPUTS(x));
-}
-
 static struct value *translate_unary(struct site *site) {
-    struct unary_params unary = {.function = (uint32_t)site->variant};
-    if (unary.function == UNARY_LEAKY_RELU) {
-        unary.alpha = qrt_onnx_real(site, "alpha", 0.01F);
-    } else if (unary.function == UNARY_HARD_SIGMOID) {
-        unary.alpha = qrt_onnx_real(site, "alpha", 0.2F);
-        unary.beta = qrt_onnx_real(site, "beta", 0.5F);
-    } else if (unary.function == UNARY_HARD_SWISH) {
-        unary.alpha = 1.0F / 6;
-        unary.beta = 0.5F;
-    } else if (unary.function == UNARY_GELU &&
-               qrt_onnx_choice(site, "approximate", CHOICES("none", "tanh"))) {
-        unary.function = UNARY_GELU_TANH;
-    } else if (unary.function == UNARY_SWISH && qrt_onnx_real(site, "alpha", 1) != 1) {
-        struct value *gate =
-            with_number(site, COMPUTE_MULTIPLY, site->inputs[0], qrt_onnx_real(site, "alpha", 1));
-        gate = build_unary(site, gate, (struct unary_params){.function = UNARY_SIGMOID});
-        return qrt_build_binary(site->graph, site->name, BINARY_MULTIPLY, site->inputs[0], gate);
-    }
-    return build_unary(site, site->inputs[0], unary);
+    return qrt_build_unary(site->graph, site->name, (enum unary_function)site->variant,
+                           site->inputs[0]);
 }
 
-static struct value *build_clamp(struct site *site, struct clamp clamp) {
-    return qrt_build(site->graph, &qrt_op_clamp, site->name, &clamp, INPUTS(site->inputs[0]));
+static struct value *translate_leaky_relu(struct site *site) {
+    struct unary_params leaky = {UNARY_LEAKY_RELU, qrt_onnx_real(site, "alpha", 0.01F), 0};
+    return qrt_build_activation(site->graph, site->name, site->inputs[0], leaky);
+}
+
+static struct value *translate_hard_sigmoid(struct site *site) {
+    struct unary_params line = {UNARY_HARD_SIGMOID, qrt_onnx_real(site, "alpha", 0.2F),
+                                qrt_onnx_real(site, "beta", 0.5F)};
+    return qrt_build_activation(site->graph, site->name, site->inputs[0], line);
+}
+
+static struct value *translate_gelu(struct site *site) {
+    bool approximate = qrt_onnx_choice(site, "approximate", CHOICES("none", "tanh"));
+    return qrt_build_unary(site->graph, site->name, approximate ? UNARY_GELU_TANH : UNARY_GELU,
+                           site->inputs[0]);
+}
+
+static struct value *translate_swish(struct site *site) {
+    return qrt_build_swish(site->graph, site->name, site->inputs[0],
+                           qrt_onnx_real(site, "alpha", 1));
 }
 
 static struct value *translate_relu(struct site *site) {
-    return site->inputs[0]->type == QRT_F32 ? build_clamp(site, (struct clamp){0, INFINITY})
-                                            : with_number(site, COMPUTE_MAX, site->inputs[0], 0);
+    return qrt_build_clamp(site->graph, site->name, site->inputs[0], (struct clamp){0, INFINITY});
 }
 
 /* For integers, and for limits that are computed. */
@@ -153,36 +148,8 @@ static struct value *translate_clip(struct site *site) {
     if (!qrt_onnx_input_reals(site, 1, "min", 1, &low) ||
         !qrt_onnx_input_reals(site, 2, "max", 1, &high))
         return NULL;
-    return build_clamp(site, (struct clamp){fminf(*low, *high), *high});
-}
-
-static struct value *translate_batch_norm(struct site *site) {
-    struct value *x = site->inputs[0];
-    qrt_onnx_ignore(site, "momentum");
-    qrt_onnx_require(site, "spatial", 1);
-    if (qrt_onnx_integer(site, "training_mode", 0) ||
-        (site->node->n_outputs > 1 && *site->node->outputs[1]))
-        return REFUSE(site, "it is in training mode; export the model in evaluation mode");
-    int64_t channels = x->shape.rank > 1 ? qrt_value_dim(site->graph, x, 1) : 1;
-    if (channels < 0)
-        return REFUSE(site, "its channels must have a fixed size, but its input has shape %s",
-                      qrt_shape_name(site->graph, &x->shape));
-    const float *gain = NULL, *bias = NULL, *mean = NULL, *variance = NULL;
-    if (!qrt_onnx_input_reals(site, 1, "scale", channels, &gain) ||
-        !qrt_onnx_input_reals(site, 2, "bias", channels, &bias) ||
-        !qrt_onnx_input_reals(site, 3, "mean", channels, &mean) ||
-        !qrt_onnx_input_reals(site, 4, "variance", channels, &variance))
-        return NULL;
-    double epsilon = qrt_onnx_real(site, "epsilon", 1e-5F);
-    float *scales = NEW(site->graph->region, float, channels);
-    float *shifts = NEW(site->graph->region, float, channels);
-    for (int64_t c = 0; c < channels; c++) {
-        double scale = gain[c] / sqrt(variance[c] + epsilon);
-        scales[c] = (float)scale;
-        shifts[c] = (float)(bias[c] - mean[c] * scale);
-    }
-    struct affine_attributes affine = {x->shape.rank > 1, channels, scales, shifts};
-    return qrt_build(site->graph, &qrt_op_affine, site->name, &affine, INPUTS(x));
+    return qrt_build_clamp(site->graph, site->name, site->inputs[0],
+                           (struct clamp){fminf(*low, *high), *high});
 }
 
 const struct translator qrt_onnx_elementwise_ops[] = {
@@ -246,13 +213,12 @@ const struct translator qrt_onnx_elementwise_ops[] = {
     {"Erf", translate_unary, 1, 1, UNARY_ERF, 0},
     {"Sigmoid", translate_unary, 1, 1, UNARY_SIGMOID, 0},
     {"Tanh", translate_unary, 1, 1, UNARY_TANH, 0},
-    {"LeakyRelu", translate_unary, 1, 1, UNARY_LEAKY_RELU, 0},
-    {"HardSigmoid", translate_unary, 1, 1, UNARY_HARD_SIGMOID, 0},
+    {"LeakyRelu", translate_leaky_relu, 1, 1, 0, 0},
+    {"HardSigmoid", translate_hard_sigmoid, 1, 1, 0, 0},
     {"HardSwish", translate_unary, 1, 1, UNARY_HARD_SWISH, 0},
-    {"Swish", translate_unary, 1, 1, UNARY_SWISH, 0},
-    {"Gelu", translate_unary, 1, 1, UNARY_GELU, 0},
+    {"Swish", translate_swish, 1, 1, 0, 0},
+    {"Gelu", translate_gelu, 1, 1, 0, 0},
     {"Relu", translate_relu, 1, 1, 0, 0},
     {"Clip", translate_clip, 1, 3, 0, 0},
-    {"BatchNormalization", translate_batch_norm, 5, 5, 0, "Evaluation mode; stored statistics."},
     {0},
 };

@@ -66,9 +66,7 @@ static struct value *translate_arg(struct site *site) {
     if (!qrt_onnx_input_axis(site, 0, &axis))
         return NULL;
     struct value *y = qrt_build_top(site->graph, site->name, site->inputs[0], axis, top);
-    return keeps_axis ? y
-                      : qrt_build_squeeze(site->graph, site->name, y,
-                                          (struct integers){1, &(int64_t){axis}});
+    return keeps_axis ? y : qrt_build_drop_axis(site->graph, site->name, y, axis);
 }
 
 static struct value *translate_top(struct site *site) {

@@ -8,17 +8,9 @@
 /* Element `index` of a list of positions, as an i64 within 0..size. */
 static struct value *position_in(struct site *site, struct value *list, int64_t index,
                                  dim_id size) {
-    struct graph *graph = site->graph;
-    const char *name = site->name;
-    struct value *end = qrt_build_size(graph, name, QRT_I64, size);
-    struct value *at = qrt_build_spans(graph, name, list, 0,
-                                       &(struct span){qrt_dim(graph->dims, index), DIM_ONE}, 1);
-    at = qrt_build_cast(graph, name, at, QRT_I64);
-    at = qrt_build_compute(graph, name, COMPUTE_SELECT,
-                           INPUTS(qrt_build_with_number(graph, name, COMPUTE_LESS, at, 0),
-                                  qrt_build_binary(graph, name, BINARY_ADD, at, end), at));
-    return qrt_build_binary(graph, name, BINARY_MIN,
-                            qrt_build_with_number(graph, name, COMPUTE_MAX, at, 0), end);
+    struct value *at = qrt_build_span(site->graph, site->name, list, 0, index, 1);
+    return qrt_build_slice_limit(site->graph, site->name,
+                                 qrt_build_cast(site->graph, site->name, at, QRT_I64), size);
 }
 
 static const struct value *unshaped(const struct value *value) {

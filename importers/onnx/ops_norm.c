@@ -1,6 +1,8 @@
-/* The norms that take their statistics from the input. */
+/* Norms. */
 #include "calib/ops/transformer.h"
 #include "importers/onnx/translate.h"
+
+#include <float.h>
 
 enum { STASH_FLOAT = 1 };
 
@@ -22,8 +24,7 @@ static bool add_statistics(struct site *site, const struct norm_layer *layer,
     y = qrt_build(graph, &qrt_op_reduce, name, average,
                   INPUTS(qrt_build_binary(graph, name, BINARY_MULTIPLY, y, y)));
     y = qrt_build_binary(graph, name, BINARY_ADD, y, qrt_build_scalar(graph, name, layer->epsilon));
-    y = qrt_build(graph, &qrt_op_unary, name, &(struct unary_params){.function = UNARY_SQRT},
-                  INPUTS(y));
+    y = qrt_build_unary(graph, name, UNARY_SQRT, y);
     y = qrt_build_binary(graph, name, BINARY_DIVIDE, qrt_build_scalar(graph, name, 1), y);
     site->outputs[2] = y;
     return y;
@@ -77,10 +78,66 @@ static struct value *translate_group_norm(struct site *site) {
     return qrt_build_group_norm(site->graph, site->name, &layer, 1, groups);
 }
 
+static struct value *translate_batch_norm(struct site *site) {
+    struct value *x = site->inputs[0];
+    qrt_onnx_ignore(site, "momentum");
+    qrt_onnx_require(site, "spatial", 1);
+    if (qrt_onnx_integer(site, "training_mode", 0) ||
+        (site->node->n_outputs > 1 && *site->node->outputs[1]))
+        return REFUSE(site, "it is in training mode; export the model in evaluation mode");
+    int64_t channels = x->shape.rank > 1 ? qrt_value_dim(site->graph, x, 1) : 1;
+    if (channels < 0)
+        return REFUSE(site, "its channels must have a fixed size, but its input has shape %s",
+                      qrt_shape_name(site->graph, &x->shape));
+    const float *gain = NULL, *bias = NULL, *mean = NULL, *variance = NULL;
+    if (!qrt_onnx_input_reals(site, 1, "scale", channels, &gain) ||
+        !qrt_onnx_input_reals(site, 2, "bias", channels, &bias) ||
+        !qrt_onnx_input_reals(site, 3, "mean", channels, &mean) ||
+        !qrt_onnx_input_reals(site, 4, "variance", channels, &variance))
+        return NULL;
+    double epsilon = qrt_onnx_real(site, "epsilon", 1e-5F);
+    float *scales = NEW(site->graph->region, float, channels);
+    float *shifts = NEW(site->graph->region, float, channels);
+    for (int64_t c = 0; c < channels; c++) {
+        double scale = gain[c] / sqrt(variance[c] + epsilon);
+        scales[c] = (float)scale;
+        shifts[c] = (float)(bias[c] - mean[c] * scale);
+    }
+    struct affine_attributes affine = {x->shape.rank > 1, channels, scales, shifts};
+    return qrt_build(site->graph, &qrt_op_affine, site->name, &affine, INPUTS(x));
+}
+
+static struct value *translate_lp_normalization(struct site *site) {
+    struct graph *graph = site->graph;
+    struct value *x = site->inputs[0];
+    int64_t power = qrt_onnx_integer(site, "p", 2);
+    struct reduction reduction = {power == 1 ? REDUCTION_L1 : REDUCTION_L2, .keeps_axes = true};
+    int axis = 0;
+    if (power != 1 && power != 2)
+        return REFUSE(site, "its p must be 1 or 2");
+    if (!qrt_onnx_input_axis(site, -1, &axis))
+        return NULL;
+    reduction.axes[axis] = true;
+    struct value *norm =
+        qrt_build_clamp(graph, site->name, qrt_build_reduce(graph, site->name, x, reduction),
+                        (struct clamp){FLT_MIN, INFINITY});
+    return qrt_build_binary(graph, site->name, BINARY_DIVIDE, x, norm);
+}
+
+static struct value *translate_lrn(struct site *site) {
+    struct local_norm norm = {1, qrt_onnx_integer(site, "size", 0),
+                              qrt_onnx_real(site, "alpha", 1e-4F),
+                              qrt_onnx_real(site, "beta", 0.75F), qrt_onnx_real(site, "bias", 1)};
+    return qrt_build_local_norm(site->graph, site->name, site->inputs[0], norm);
+}
+
 const struct translator qrt_onnx_norm_ops[] = {
     {"LayerNormalization", translate_layer_norm, 2, 3, true, 0},
     {"RMSNormalization", translate_layer_norm, 2, 2, false, 0},
     {"InstanceNormalization", translate_instance_norm, 3, 3, 0, 0},
     {"GroupNormalization", translate_group_norm, 3, 3, 0, 0},
+    {"BatchNormalization", translate_batch_norm, 5, 5, 0, "Evaluation mode; stored statistics."},
+    {"LpNormalization", translate_lp_normalization, 1, 1, 0, 0},
+    {"LRN", translate_lrn, 1, 1, 0, 0},
     {0},
 };

@@ -1,8 +1,6 @@
 /* Reductions and softmax. */
 #include "importers/onnx/translate.h"
 
-#include <float.h>
-
 static struct value *translate_reduce(struct site *site) {
     struct value *x = site->inputs[0];
     struct reduction reduction = {.function = (enum reduction_function)site->variant,
@@ -63,69 +61,23 @@ static struct value *translate_softmax(struct site *site) {
     struct graph *graph = site->graph;
     struct value *x = site->inputs[0];
     bool flattens = site->opset < 13;
-    struct axis_attributes softmax;
-    if (!qrt_find_axis(site->graph, qrt_onnx_integer(site, "axis", flattens ? 1 : -1),
-                       x->shape.rank, &softmax.axis))
+    int axis = 0;
+    if (!qrt_onnx_input_axis(site, flattens ? 1 : -1, &axis))
         return NULL;
     struct shape shape = x->shape;
-    dim_id length =
-        qrt_dim_product(graph->dims, shape.dims + softmax.axis, shape.rank - softmax.axis);
-    if (flattens && length != shape.dims[softmax.axis]) {
-        shape.rank = softmax.axis + 1;
-        shape.dims[softmax.axis] = length;
+    dim_id length = qrt_dim_product(graph->dims, shape.dims + axis, shape.rank - axis);
+    if (flattens && length != shape.dims[axis]) {
+        shape.rank = axis + 1;
+        shape.dims[axis] = length;
     }
     struct value *rows =
         qrt_build_reshape(graph, qrt_part_name(graph, site->name, "rows"), x, shape);
     if (!rows)
         return NULL;
-    struct value *y = site->variant == HARDMAX ? build_hardmax(site, rows, softmax.axis)
-                      : site->variant == LOG_SOFTMAX
-                          ? qrt_build_log_softmax(graph, site->name, rows, softmax.axis)
-                          : qrt_build(graph, &qrt_op_softmax, site->name, &softmax, INPUTS(rows));
+    struct value *y = site->variant == HARDMAX ? build_hardmax(site, rows, axis)
+                                               : qrt_build_softmax(graph, site->name, rows, axis,
+                                                                   site->variant == LOG_SOFTMAX);
     return qrt_build_reshape(graph, qrt_part_name(graph, site->name, "restored"), y, x->shape);
-}
-
-/* Dividing by a norm. */
-
-static struct value *translate_lp_normalization(struct site *site) {
-    struct graph *graph = site->graph;
-    struct value *x = site->inputs[0];
-    int64_t power = qrt_onnx_integer(site, "p", 2);
-    struct reduction reduction = {power == 1 ? REDUCTION_L1 : REDUCTION_L2, .keeps_axes = true};
-    int axis = 0;
-    if (power != 1 && power != 2)
-        return REFUSE(site, "its p must be 1 or 2");
-    if (!qrt_onnx_input_axis(site, -1, &axis))
-        return NULL;
-    reduction.axes[axis] = true;
-    struct value *norm =
-        qrt_build(graph, &qrt_op_clamp, site->name, &(struct clamp){FLT_MIN, INFINITY},
-                  INPUTS(qrt_build_reduce(graph, site->name, x, reduction)));
-    return qrt_build_binary(graph, site->name, BINARY_DIVIDE, x, norm);
-}
-
-/* The mean square of the neighbouring channels is an average pool along them. */
-static struct value *translate_lrn(struct site *site) {
-    struct graph *graph = site->graph;
-    struct value *x = site->inputs[0];
-    int64_t size = qrt_onnx_integer(site, "size", 0);
-    if (size < 1 || size > INT16_MAX || x->shape.rank < 2)
-        return REFUSE(site, "it needs a size in 1..%d, and an input with channels", INT16_MAX);
-    struct pool_attributes pool = {
-        .window = {{(uint32_t)size, 1}, {1, 1}, {1, 1}},
-        .padding = {{qrt_dim(graph->dims, (size - 1) / 2)}, {qrt_dim(graph->dims, size / 2)}},
-        .count_padding = true};
-    struct value *y = qrt_build_binary(graph, site->name, BINARY_MULTIPLY, x, x);
-    y = qrt_build_unsqueeze(graph, site->name, qrt_build_around(graph, site->name, y, 1),
-                            (struct integers){1, &(int64_t){2}});
-    y = qrt_build(graph, &qrt_op_average_pool, site->name, &pool, INPUTS(y));
-    y = qrt_build_reshape(graph, site->name, y, x->shape);
-    y = qrt_build_with_number(graph, site->name, COMPUTE_MULTIPLY, y,
-                              qrt_onnx_real(site, "alpha", 1e-4F));
-    y = qrt_build_with_number(graph, site->name, COMPUTE_ADD, y, qrt_onnx_real(site, "bias", 1));
-    y = qrt_build_with_number(graph, site->name, COMPUTE_POWER, y,
-                              qrt_onnx_real(site, "beta", 0.75F));
-    return qrt_build_binary(graph, site->name, BINARY_DIVIDE, x, y);
 }
 
 const struct translator qrt_onnx_reduce_ops[] = {
@@ -147,7 +99,5 @@ const struct translator qrt_onnx_reduce_ops[] = {
     {"Softmax", translate_softmax, 1, 1, SOFTMAX, 0},
     {"LogSoftmax", translate_softmax, 1, 1, LOG_SOFTMAX, 0},
     {"Hardmax", translate_softmax, 1, 1, HARDMAX, 0},
-    {"LpNormalization", translate_lp_normalization, 1, 1, 0, 0},
-    {"LRN", translate_lrn, 1, 1, 0, 0},
     {0},
 };

@@ -19,35 +19,13 @@ static bool check_count(struct site *site, const struct target *target, int64_t 
            FAIL(site, "it needs %d scales or sizes, but has %" PRId64, target->axis_count, count);
 }
 
-static dim_id scale_by_formula(struct dim_table *dims, dim_id size, struct formula scale) {
-    return qrt_dim_divide(dims, qrt_dim_multiply(dims, size, scale.numerator), scale.denominator);
-}
-
-static bool apply_scale(struct site *site, struct target *target, int axis, float scale) {
-    struct dim_table *dims = site->graph->dims;
-    dim_id *size = &target->shape.dims[axis];
-    if (!(scale > 0 && scale < 0x1p16F))
-        return FAIL(site, "its scales must lie between 0 and 65536, but one is %g", scale);
-    struct formula formula;
-    if (scale == 1)
-        return true;
-    target->scales[axis] = scale;
-    if (qrt_dim_is_constant(dims, *size))
-        *size = qrt_dim(dims, (int64_t)((float)qrt_dim_value(dims, *size) * scale));
-    else if (qrt_formula_of(dims, scale, &formula))
-        *size = scale_by_formula(dims, *size, formula);
-    else
-        return FAIL(site,
-                    "it scales a dynamic size by %g, which is no simple fraction; fix the model's "
-                    "input sizes with --shape",
-                    scale);
-    return true;
-}
-
 static bool apply_scales(struct site *site, struct target *target, const float *scales) {
-    for (int i = 0; i < target->axis_count; i++)
-        if (!apply_scale(site, target, target->axes[i], scales[i]))
+    for (int i = 0; i < target->axis_count; i++) {
+        int axis = target->axes[i];
+        target->scales[axis] = scales[i] == 1 ? 0 : scales[i];
+        if (!qrt_scale_size(site->graph, &target->shape.dims[axis], scales[i], 0))
             return false;
+    }
     return true;
 }
 
@@ -65,7 +43,7 @@ static bool read_scales(struct site *site, int input, struct target *target) {
         return false;
     for (int i = 0; i < target->axis_count; i++) {
         dim_id *size = &target->shape.dims[target->axes[i]];
-        *size = scale_by_formula(dims, *size, list.items[i]);
+        *size = qrt_size_times(dims, *size, list.items[i]);
     }
     return true;
 }

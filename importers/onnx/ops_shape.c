@@ -57,17 +57,8 @@ static struct value *translate_squeeze(struct site *site) {
 }
 
 static struct value *translate_transpose(struct site *site) {
-    struct value *x = site->inputs[0];
-    struct integers given = qrt_onnx_integers(site, "perm");
-    struct permutation order;
-    if (!qrt_find_axes(site->graph, given, x->shape.rank, order.axes))
-        return NULL;
-    if (given.items && given.count != x->shape.rank)
-        return REFUSE(site, "its perm has %" PRId64 " axes, but its input has shape %s",
-                      given.count, qrt_shape_name(site->graph, &x->shape));
-    for (int axis = 0; !given.items && axis < x->shape.rank; axis++)
-        order.axes[axis] = x->shape.rank - 1 - axis;
-    return qrt_build_transpose(site->graph, site->name, x, order);
+    return qrt_build_permute(site->graph, site->name, site->inputs[0],
+                             qrt_onnx_integers(site, "perm"));
 }
 
 static struct value *translate_blocks(struct site *site) {

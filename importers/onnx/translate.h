@@ -2,8 +2,8 @@
 #ifndef QRT_IMPORTERS_ONNX_TRANSLATE_H
 #define QRT_IMPORTERS_ONNX_TRANSLATE_H
 
-#include "calib/ops/arithmetic.h"
 #include "calib/ops/indexing.h"
+#include "calib/ops/layers.h"
 #include "importers/common/channels_first.h"
 #include "importers/onnx/tensor.h"
 #include "runtime/tensor.h"

@@ -74,7 +74,9 @@ static dim_id dim_of(const struct detector *detector, int64_t size) {
 }
 
 static struct value *clip_if(struct site *site, const char *name, struct value *boxes) {
-    return qrt_ir_flag(site, name, false) ? qrt_ir_clamp(site, boxes, (struct clamp){0, 1}) : boxes;
+    return qrt_ir_flag(site, name, false)
+               ? qrt_build_clamp(site->graph, site->name, boxes, (struct clamp){0, 1})
+               : boxes;
 }
 
 /* [images][anchors][4] */
@@ -83,7 +85,7 @@ static struct value *decode_boxes(const struct detector *detector) {
     struct value *stored = site->inputs[ANCHORS];
     struct shape shape = {
         3, {detector->images, dim_of(detector, detector->anchors), dim_of(detector, CORNERS)}};
-    struct value *offsets = as_shape(site, site->inputs[OFFSETS], shape), *boxes;
+    struct value *offsets = as_shape(site, site->inputs[OFFSETS], shape);
     shape.dims[0] = stored->shape.dims[0];
     struct value *anchors = as_shape(site, qrt_ir_span(site, stored, 1, 0, 1), shape);
     if (!qrt_ir_flag(site, "variance_encoded_in_target", false))
@@ -97,17 +99,14 @@ static struct value *decode_boxes(const struct detector *detector) {
 
     struct value *first = qrt_ir_span(site, anchors, 2, 0, 2),
                  *last = qrt_ir_span(site, anchors, 2, 2, 2);
-    struct value *size = qrt_ir_compute(site, COMPUTE_SUBTRACT, last, first);
-    struct value *middle =
-        qrt_ir_with_number(site, COMPUTE_DIVIDE, qrt_ir_compute(site, COMPUTE_ADD, first, last), 2);
-    struct value *shift =
-        qrt_ir_compute(site, COMPUTE_MULTIPLY, qrt_ir_span(site, offsets, 2, 0, 2), size);
-    struct value *growth = qrt_ir_unary(site, UNARY_EXP, qrt_ir_span(site, offsets, 2, 2, 2));
-    boxes = qrt_build_concat(site->graph, site->name, 2,
-                             INPUTS(qrt_ir_compute(site, COMPUTE_ADD, shift, middle),
-                                    qrt_ir_compute(site, COMPUTE_MULTIPLY, growth, size)));
-    return clip_if(site, "clip_before_nms",
-                   boxes ? qrt_build_corners(site->graph, site->name, boxes) : NULL);
+    struct encoded_boxes boxes = {
+        .centres = qrt_ir_with_number(site, COMPUTE_DIVIDE,
+                                      qrt_ir_compute(site, COMPUTE_ADD, first, last), 2),
+        .sizes = qrt_ir_compute(site, COMPUTE_SUBTRACT, last, first),
+        .shifts = qrt_ir_span(site, offsets, 2, 0, 2),
+        .growth = qrt_ir_span(site, offsets, 2, 2, 2),
+    };
+    return clip_if(site, "clip_before_nms", qrt_build_decode_boxes(site->graph, site->name, boxes));
 }
 
 /* The classes other than the background. */

@@ -43,12 +43,12 @@ static struct value *translate_unary(struct site *site) {
 }
 
 static struct value *translate_relu(struct site *site) {
-    return qrt_ir_clamp(site, site->inputs[0], (struct clamp){0, INFINITY});
+    return qrt_build_clamp(site->graph, site->name, site->inputs[0], (struct clamp){0, INFINITY});
 }
 
 static struct value *translate_clamp(struct site *site) {
     struct clamp clamp = {qrt_ir_real(site, "min", -INFINITY), qrt_ir_real(site, "max", INFINITY)};
-    return qrt_ir_clamp(site, site->inputs[0], clamp);
+    return qrt_build_clamp(site->graph, site->name, site->inputs[0], clamp);
 }
 
 static struct value *translate_gelu(struct site *site) {
@@ -57,14 +57,10 @@ static struct value *translate_gelu(struct site *site) {
 }
 
 static struct value *translate_swish(struct site *site) {
-    struct value *x = site->inputs[0];
     float beta = 1;
-    if (!qrt_ir_input_real(site, 1, "beta", &beta))
-        return NULL;
-    if (beta == 1)
-        return qrt_ir_unary(site, UNARY_SWISH, x);
-    struct value *steep = qrt_ir_with_number(site, COMPUTE_MULTIPLY, x, beta);
-    return qrt_ir_compute(site, COMPUTE_MULTIPLY, x, qrt_ir_unary(site, UNARY_SIGMOID, steep));
+    return qrt_ir_input_real(site, 1, "beta", &beta)
+               ? qrt_build_swish(site->graph, site->name, site->inputs[0], beta)
+               : NULL;
 }
 
 static struct value *translate_hard_sigmoid(struct site *site) {
@@ -72,7 +68,7 @@ static struct value *translate_hard_sigmoid(struct site *site) {
     if (!qrt_ir_input_real(site, 1, "alpha", &params.alpha) ||
         !qrt_ir_input_real(site, 2, "beta", &params.beta))
         return NULL;
-    return qrt_build(site->graph, &qrt_op_unary, site->name, &params, INPUTS(site->inputs[0]));
+    return qrt_build_activation(site->graph, site->name, site->inputs[0], params);
 }
 
 static struct value *translate_elu(struct site *site) {
@@ -83,8 +79,7 @@ static struct value *translate_selu(struct site *site) {
     float alpha = 1, gain = 1;
     if (!qrt_ir_input_real(site, 1, "alpha", &alpha) || !qrt_ir_input_real(site, 2, "gain", &gain))
         return NULL;
-    struct value *y = qrt_build_elu(site->graph, site->name, site->inputs[0], alpha);
-    return qrt_ir_with_number(site, COMPUTE_MULTIPLY, y, gain);
+    return qrt_build_selu(site->graph, site->name, site->inputs[0], alpha, gain);
 }
 
 /* A vector of slopes goes along the channels if it fits there, and else along the last axis. */
@@ -94,7 +89,7 @@ static struct value *translate_prelu(struct site *site) {
     if (slopes->data && slopes->type == QRT_F32 &&
         qrt_dim_product(site->graph->dims, slopes->shape.dims, slopes->shape.rank) == DIM_ONE) {
         leaky.alpha = *(const float *)slopes->data;
-        return qrt_build(site->graph, &qrt_op_unary, site->name, &leaky, INPUTS(x));
+        return qrt_build_activation(site->graph, site->name, x, leaky);
     }
     if (x->shape.rank > 1 && slopes->shape.dims[0] == x->shape.dims[1])
         slopes = qrt_ir_per_channel(site, slopes);

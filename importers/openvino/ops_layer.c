@@ -17,18 +17,9 @@ static struct value *translate_einsum(struct site *site) {
                             site->layer->input_count);
 }
 
-static struct value *softmax(struct site *site, struct value *x, int axis) {
-    return qrt_build(site->graph, &qrt_op_softmax, site->name, &(struct axis_attributes){axis},
-                     INPUTS(x));
-}
-
 static struct value *translate_softmax(struct site *site) {
-    struct value *x = site->inputs[0];
-    int axis;
-    if (!qrt_find_axis(site->graph, qrt_ir_integer(site, "axis", 1), x->shape.rank, &axis))
-        return NULL;
-    return site->variant ? qrt_build_log_softmax(site->graph, site->name, x, axis)
-                         : softmax(site, x, axis);
+    return qrt_build_softmax(site->graph, site->name, site->inputs[0],
+                             qrt_ir_integer(site, "axis", 1), site->variant);
 }
 
 /* Spelled out, for simplification to find as it does in any other model. */
@@ -55,7 +46,8 @@ static struct value *translate_attention(struct site *site) {
                                         qrt_build_scalar(graph, site->name, -INFINITY)));
     if (mask)
         scores = qrt_ir_compute(site, COMPUTE_ADD, scores, mask);
-    return qrt_build_matmul(graph, site->name, softmax(site, scores, last), in[2]);
+    return qrt_build_matmul(graph, site->name,
+                            qrt_build_softmax(graph, site->name, scores, last, false), in[2]);
 }
 
 static struct value *translate_reduce(struct site *site) {
@@ -103,15 +95,23 @@ static struct value *translate_mean_variance(struct site *site) {
 }
 
 static struct value *translate_normalize(struct site *site) {
-    struct reduction squares = {.function = REDUCTION_SUM_SQUARE, .keeps_axes = true};
     bool floors = qrt_ir_choice(site, "eps_mode", CHOICES("add", "max"));
-    if (!qrt_ir_input_axes(site, 1, squares.axes))
+    struct unit_norm norm = {.guard = floors ? COMPUTE_MAX : COMPUTE_ADD,
+                             .epsilon = qrt_ir_real(site, "eps", 0)};
+    return qrt_ir_input_axes(site, 1, norm.axes)
+               ? qrt_build_unit_norm(site->graph, site->name, site->inputs[0], norm)
+               : NULL;
+}
+
+static struct value *translate_local_norm(struct site *site) {
+    struct local_norm norm = {1, qrt_ir_integer(site, "size", 0), qrt_ir_real(site, "alpha", 0),
+                              qrt_ir_real(site, "beta", 0), qrt_ir_real(site, "bias", 1)};
+    struct integers axes;
+    if (!qrt_ir_input_integers(site, 1, "axes", &axes))
         return NULL;
-    struct value *sum = qrt_build_reduce(site->graph, site->name, site->inputs[0], squares);
-    sum = qrt_ir_with_number(site, floors ? COMPUTE_MAX : COMPUTE_ADD, sum,
-                             qrt_ir_real(site, "eps", 0));
-    return qrt_ir_compute(site, COMPUTE_DIVIDE, site->inputs[0],
-                          qrt_ir_unary(site, UNARY_SQRT, sum));
+    if (axes.count != 1 || axes.items[0] != norm.given || norm.size % 2 == 0)
+        return REFUSE(site, "it is supported only across channels, with an odd size");
+    return qrt_build_local_norm(site->graph, site->name, site->inputs[0], norm);
 }
 
 static struct value *translate_batch_norm(struct site *site) {
@@ -120,14 +120,10 @@ static struct value *translate_batch_norm(struct site *site) {
         struct value *data = in[2];
         in[2] = in[1], in[1] = in[0], in[0] = data;
     }
-    struct value *spread =
-        qrt_ir_with_number(site, COMPUTE_ADD, in[4], qrt_ir_real(site, "epsilon", 0));
-    struct value *gain =
-        qrt_ir_compute(site, COMPUTE_DIVIDE, in[1], qrt_ir_unary(site, UNARY_SQRT, spread));
-    struct value *shift = qrt_ir_compute(site, COMPUTE_SUBTRACT, in[2],
-                                         qrt_ir_compute(site, COMPUTE_MULTIPLY, in[3], gain));
-    struct value *y = qrt_ir_compute(site, COMPUTE_MULTIPLY, in[0], qrt_ir_per_channel(site, gain));
-    return qrt_ir_compute(site, COMPUTE_ADD, y, qrt_ir_per_channel(site, shift));
+    for (int i = 1; i < 5; i++)
+        in[i] = qrt_ir_per_channel(site, in[i]);
+    struct batch_norm norm = {in[1], in[2], in[3], in[4], qrt_ir_real(site, "epsilon", 0)};
+    return qrt_build_batch_norm(site->graph, site->name, in[0], norm);
 }
 
 static struct value *translate_group_norm(struct site *site) {
@@ -158,6 +154,7 @@ const struct translator qrt_ir_layer_ops[] = {
     {"CumSum", translate_running_sum, 1, 2, 0},
     {"MVN", translate_mean_variance, 1, 2, 0},
     {"NormalizeL2", translate_normalize, 2, 2, 0},
+    {"LRN", translate_local_norm, 2, 2, 0},
     {"BatchNormInference", translate_batch_norm, 5, 5, 0},
     {"GroupNormalization", translate_group_norm, 3, 3, 0},
     {0},

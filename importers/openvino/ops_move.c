@@ -39,17 +39,11 @@ static struct value *translate_unsqueeze(struct site *site) {
 }
 
 static struct value *translate_transpose(struct site *site) {
-    int rank = site->inputs[0]->shape.rank;
     struct integers given;
-    struct permutation order;
-    if (!qrt_ir_input_integers(site, 1, "order", &given) ||
-        !qrt_find_axes(site->graph, given, rank, order.axes))
+    if (!qrt_ir_input_integers(site, 1, "order", &given))
         return NULL;
-    if (given.count && given.count != rank)
-        return REFUSE(site, "its order has %" PRId64 " axes, and its input %d", given.count, rank);
-    for (int axis = 0; !given.count && axis < rank; axis++)
-        order.axes[axis] = rank - 1 - axis;
-    return qrt_build_transpose(site->graph, site->name, site->inputs[0], order);
+    return qrt_build_permute(site->graph, site->name, site->inputs[0],
+                             given.count ? given : (struct integers){0});
 }
 
 static struct value *translate_concat(struct site *site) {
@@ -107,9 +101,7 @@ static int64_t read_mask(struct site *site, const char *name) {
 
 static struct value *translate_strided_slice(struct site *site) {
     struct value **in = site->inputs;
-    struct value *ones =
-        qrt_build_expand(site->graph, site->name,
-                         qrt_build_number(site->graph, site->name, QRT_I64, 1), in[1]->shape);
+    struct value *ones = qrt_build_filled(site->graph, site->name, QRT_I64, 1, in[1]->shape);
     struct tf_strided_slice slice = {in[0],
                                      in[1],
                                      in[2],
@@ -159,10 +151,9 @@ static struct value *translate_broadcast(struct site *site) {
 static bool read_per_axis(struct site *site, int input, const char *role,
                           dim_id items[QRT_MAX_RANK]) {
     struct dim_list list;
-    if (!qrt_value_dims(site->graph, site->inputs[input], role, &list))
+    if (!qrt_value_dim_list(site->graph, site->inputs[input], role, site->inputs[0]->shape.rank,
+                            &list))
         return false;
-    if (list.count != site->inputs[0]->shape.rank)
-        return FAIL(site, "its %s must have an entry for each axis", role);
     for (int64_t axis = 0; axis < list.count; axis++)
         items[axis] = list.items[axis];
     return true;
@@ -179,27 +170,8 @@ static struct value *translate_pad(struct site *site) {
 }
 
 static struct value *translate_roll(struct site *site) {
-    struct value *x = site->inputs[0];
-    struct integers shifts, axes;
-    if (!qrt_ir_input_integers(site, 1, "shifts", &shifts) ||
-        !qrt_ir_input_integers(site, 2, "axes", &axes))
-        return NULL;
-    if (shifts.count != 1 && shifts.count != axes.count)
-        return REFUSE(site, "its shifts and axes do not match");
-    for (int64_t i = 0; x && i < axes.count; i++) {
-        int axis;
-        if (!qrt_find_axis(site->graph, axes.items[i], x->shape.rank, &axis))
-            return NULL;
-        int64_t size = qrt_value_dim(site->graph, x, axis);
-        if (size < 1)
-            return REFUSE(site, "it needs a fixed size along axis %d; use --shape", axis);
-        int64_t tail = (shifts.items[shifts.count == 1 ? 0 : i] % size + size) % size;
-        if (tail)
-            x = qrt_build_concat(site->graph, site->name, axis,
-                                 INPUTS(qrt_ir_span(site, x, axis, size - tail, tail),
-                                        qrt_ir_span(site, x, axis, 0, size - tail)));
-    }
-    return x;
+    return qrt_build_roll(site->graph, site->name, site->inputs[0], site->inputs[1],
+                          site->inputs[2]);
 }
 
 static struct value *translate_shuffle(struct site *site) {

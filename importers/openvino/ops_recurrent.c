@@ -64,8 +64,7 @@ static struct value *translate_cell(struct site *site) {
     struct value **in = site->inputs;
     int states = cell_state_count((uint32_t)site->variant);
     struct recurrent_layer layer = read_layer(site, in + 1 + states);
-    layer.input =
-        qrt_build_unsqueeze(site->graph, site->name, in[0], (struct integers){1, &(int64_t){1}});
+    layer.input = qrt_build_add_axis(site->graph, site->name, in[0], 1);
     layer.hidden = in[1];
     layer.cell_state = states == 2 ? in[2] : NULL;
     struct recurrent_outputs outputs = qrt_build_recurrent(site->graph, site->name, &layer);

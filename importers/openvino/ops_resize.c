@@ -1,4 +1,5 @@
 /* Interpolate, in versions 1, 4 and 11. */
+#include "importers/common/channels_first.h"
 #include "importers/openvino/translate.h"
 
 #include <inttypes.h>
@@ -12,20 +13,8 @@ struct target {
 };
 
 static bool apply_scale(struct site *site, struct target *target, int axis, float scale) {
-    struct dim_table *dims = site->graph->dims;
-    dim_id *size = &target->shape.dims[axis];
-    struct formula ratio;
-    if (!(scale > 0 && scale < 0x1p16F))
-        return FAIL(site, "its scales must lie between 0 and 65536, but one is %g", scale);
     target->scales[axis] = scale == 1 ? 0 : scale;
-    if (qrt_dim_is_constant(dims, *size))
-        *size = qrt_dim(dims, (int64_t)((float)qrt_dim_value(dims, *size) * (scale + 1e-6F)));
-    else if (qrt_formula_of(dims, scale, &ratio))
-        *size =
-            qrt_dim_divide(dims, qrt_dim_multiply(dims, *size, ratio.numerator), ratio.denominator);
-    else
-        return FAIL(site, "it scales a dynamic size by %g; fix the sizes with --shape", scale);
-    return true;
+    return qrt_scale_size(site->graph, &target->shape.dims[axis], scale, 1e-6F);
 }
 
 static bool read_target(struct site *site, struct target *target) {
@@ -53,8 +42,7 @@ static bool read_target(struct site *site, struct target *target) {
         return false;
     for (int64_t i = 0; i < count; i++) {
         dim_id *size = &target->shape.dims[axes[i]], factor = scaled ? *size : DIM_ONE;
-        *size = qrt_dim_divide(dims, qrt_dim_multiply(dims, factor, list.items[i].numerator),
-                               list.items[i].denominator);
+        *size = qrt_size_times(dims, factor, list.items[i]);
     }
     return true;
 }

@@ -99,11 +99,8 @@ bool qrt_ir_input_dim(struct site *site, int input, const char *role, dim_id *di
 }
 
 bool qrt_ir_input_axis(struct site *site, int input, int rank, int *axis) {
-    struct integers list;
-    if (!qrt_ir_input_integers(site, input, "axis", &list))
-        return false;
-    return list.count > 1 ? FAIL(site, "its axis must be one integer")
-                          : qrt_find_axis(site->graph, list.count ? list.items[0] : 0, rank, axis);
+    return site->inputs[input] ? qrt_value_axis(site->graph, site->inputs[input], rank, axis)
+                               : qrt_find_axis(site->graph, 0, rank, axis);
 }
 
 bool qrt_ir_input_axes(struct site *site, int input, bool axes[QRT_MAX_RANK]) {
@@ -131,31 +128,16 @@ struct value *qrt_ir_with_number(struct site *site, enum compute_function functi
 }
 
 struct value *qrt_ir_unary(struct site *site, enum unary_function function, struct value *x) {
-    struct unary_params params = {function, 0, 0};
-    if (function == UNARY_HARD_SIGMOID || function == UNARY_HARD_SWISH)
-        params = (struct unary_params){function, 1.0F / 6, 0.5F};
-    return qrt_build(site->graph, &qrt_op_unary, site->name, &params, INPUTS(x));
-}
-
-struct value *qrt_ir_clamp(struct site *site, struct value *x, struct clamp clamp) {
-    if (!x || x->type == QRT_F32)
-        return qrt_build(site->graph, &qrt_op_clamp, site->name, &clamp, INPUTS(x));
-    if (clamp.low > -0x1p31F)
-        x = qrt_ir_with_number(site, COMPUTE_MAX, x, ceilf(clamp.low));
-    return clamp.high < 0x1p31F ? qrt_ir_with_number(site, COMPUTE_MIN, x, floorf(clamp.high)) : x;
+    return qrt_build_unary(site->graph, site->name, function, x);
 }
 
 struct value *qrt_ir_span(struct site *site, struct value *x, int axis, int64_t start,
                           int64_t size) {
-    struct span span = {qrt_dim(site->graph->dims, start), qrt_dim(site->graph->dims, size)};
-    return x ? qrt_build_spans(site->graph, site->name, x, axis, &span, 1) : NULL;
+    return qrt_build_span(site->graph, site->name, x, axis, start, size);
 }
 
 struct value *qrt_ir_per_channel(struct site *site, struct value *vector) {
-    if (!vector || vector->shape.rank != 1)
-        return vector;
-    struct shape shape = {1, {vector->shape.dims[0]}};
-    while (shape.rank < site->inputs[0]->shape.rank - 1)
-        shape.dims[shape.rank++] = DIM_ONE;
-    return qrt_build_reshape(site->graph, vector->name, vector, shape);
+    return vector && vector->shape.rank == 1
+               ? qrt_build_trailing_rank(site->graph, vector, site->inputs[0]->shape.rank - 1)
+               : vector;
 }

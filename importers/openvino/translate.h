@@ -2,8 +2,8 @@
 #ifndef QRT_IMPORTERS_OPENVINO_TRANSLATE_H
 #define QRT_IMPORTERS_OPENVINO_TRANSLATE_H
 
-#include "calib/ops/arithmetic.h"
 #include "calib/ops/indexing.h"
+#include "calib/ops/layers.h"
 #include "importers/openvino/network.h"
 
 struct ir_model {
@@ -50,6 +50,7 @@ struct translator {
     X(quantized)                                                                                   \
     X(recurrent)                                                                                   \
     X(resize)                                                                                      \
+    X(sample)                                                                                      \
     X(window)
 
 #define X(group) extern const struct translator qrt_ir_##group##_ops[];
@@ -112,7 +113,6 @@ struct value *qrt_ir_compute(struct site *site, enum compute_function function, 
 struct value *qrt_ir_with_number(struct site *site, enum compute_function function, struct value *x,
                                  double number);
 struct value *qrt_ir_unary(struct site *site, enum unary_function function, struct value *x);
-struct value *qrt_ir_clamp(struct site *site, struct value *x, struct clamp clamp);
 struct value *qrt_ir_span(struct site *site, struct value *x, int axis, int64_t start,
                           int64_t size);
 

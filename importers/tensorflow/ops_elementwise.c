@@ -16,16 +16,13 @@ static struct value *translate_cast(struct tf_site *site) {
 
 /* The variant is the ceiling, or 0 for none. */
 static struct value *translate_relu(struct tf_site *site) {
-    struct value *x = site->inputs[0];
-    if (x->type != QRT_F32 && !site->variant)
-        return TF_WITH(site, MAX, x, 0);
-    return qrt_tf_clamp(site, x,
-                        (struct clamp){0, site->variant ? (float)site->variant : INFINITY});
+    struct clamp clamp = {0, site->variant ? (float)site->variant : INFINITY};
+    return qrt_build_clamp(site->graph, site->name, site->inputs[0], clamp);
 }
 
 static struct value *translate_leaky_relu(struct tf_site *site) {
     struct unary_params leaky = {UNARY_LEAKY_RELU, qrt_tf_real(site, "alpha", 0.2F), 0};
-    return qrt_build(site->graph, &qrt_op_unary, site->name, &leaky, site->inputs, 1);
+    return qrt_build_activation(site->graph, site->name, site->inputs[0], leaky);
 }
 
 static struct value *translate_elu(struct tf_site *site) {
@@ -33,9 +30,7 @@ static struct value *translate_elu(struct tf_site *site) {
 }
 
 static struct value *translate_selu(struct tf_site *site) {
-    struct value *elu =
-        qrt_build_elu(site->graph, site->name, site->inputs[0], 1.6732632423543772F);
-    return TF_WITH(site, MULTIPLY, elu, 1.0507009873554805);
+    return qrt_build_selu(site->graph, site->name, site->inputs[0], SELU_ALPHA, SELU_GAIN);
 }
 
 /* As 1 + erf(-x), in which simplification finds the GELU that TensorFlow writes with it. */
@@ -94,26 +89,19 @@ static struct value *translate_sum(struct tf_site *site) {
     return sum;
 }
 
-/* Puts axes of size 1 after those of `x`, up to `rank`. */
-static struct value *align_left(struct tf_site *site, struct value *x, int rank) {
-    struct shape shape = x->shape;
-    while (shape.rank < rank)
-        shape.dims[shape.rank++] = DIM_ONE;
-    return qrt_build_reshape(site->graph, qrt_part_name(site->graph, x->name, "broadcast"), x,
-                             shape);
-}
-
 static struct value *translate_bias(struct tf_site *site) {
     struct value *x = site->inputs[0], *bias = site->inputs[1];
     return TF_COMPUTE(site, ADD, x,
-                      qrt_tf_channels_first(site) ? align_left(site, bias, x->shape.rank - 1)
-                                                  : bias);
+                      qrt_tf_channels_first(site)
+                          ? qrt_build_trailing_rank(site->graph, bias, x->shape.rank - 1)
+                          : bias);
 }
 
 /* Unlike SelectV2's, its condition may be a vector that chooses among rows. */
 static struct value *translate_select(struct tf_site *site) {
     struct value **in = site->inputs;
-    return TF_COMPUTE(site, SELECT, align_left(site, in[0], in[1]->shape.rank), in[1], in[2]);
+    return TF_COMPUTE(site, SELECT, qrt_build_trailing_rank(site->graph, in[0], in[1]->shape.rank),
+                      in[1], in[2]);
 }
 
 const struct tf_translator qrt_tf_elementwise_ops[] = {

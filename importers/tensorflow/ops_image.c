@@ -58,12 +58,12 @@ static struct value *resize_cubically(struct tf_site *site, struct value *x, int
 
 static struct value *translate_bicubic(struct tf_site *site) {
     struct value *x = qrt_tf_cast(site, site->inputs[0], QRT_F32);
-    struct shape size;
+    struct dim_list size;
     if (!x || !qrt_tf_check_rank(site, x, 4) ||
-        !qrt_value_shape(site->graph, site->inputs[1], "size", &size))
+        !qrt_value_dim_list(site->graph, site->inputs[1], "size", 2, &size))
         return NULL;
     for (int axis = 2; x && axis > 0; axis--)
-        x = resize_cubically(site, x, axis, qrt_dim_value(site->graph->dims, size.dims[axis - 1]));
+        x = resize_cubically(site, x, axis, qrt_dim_value(site->graph->dims, size.items[axis - 1]));
     return x;
 }
 

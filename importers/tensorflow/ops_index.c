@@ -31,7 +31,7 @@ static struct value *translate_scatter(struct tf_site *site) {
 }
 
 static struct value *zeros(struct tf_site *site, qrt_type type, struct shape shape) {
-    return qrt_build_expand(site->graph, site->name, qrt_tf_number(site, type, 0), shape);
+    return qrt_build_filled(site->graph, site->name, type, 0, shape);
 }
 
 static struct value *translate_scatter_to_zeros(struct tf_site *site) {
@@ -65,7 +65,7 @@ static struct value *translate_arg(struct tf_site *site) {
         return NULL;
     x = qrt_build_top(site->graph, site->name, x, axis,
                       (struct top_attributes){.count = DIM_ONE, .order.smallest = site->variant});
-    x = qrt_build_squeeze(site->graph, site->name, x, (struct integers){1, &(int64_t){axis}});
+    x = qrt_build_drop_axis(site->graph, site->name, x, axis);
     return qrt_tf_cast(site, x, qrt_tf_type_attribute(site, "output_type", TF_I64));
 }
 

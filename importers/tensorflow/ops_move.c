@@ -21,14 +21,10 @@ static struct value *translate_expand_dims(struct tf_site *site) {
 }
 
 static struct value *translate_transpose(struct tf_site *site) {
-    struct value *x = site->inputs[0];
     struct integers given;
-    struct permutation order;
-    if (!qrt_value_integers(site->graph, site->inputs[1], "permutation", &given) ||
-        !qrt_find_axes(site->graph, given, x->shape.rank, order.axes) ||
-        !qrt_tf_check_rank(site, x, (int)given.count))
-        return NULL;
-    return qrt_build_transpose(site->graph, site->name, x, order);
+    return qrt_value_integers(site->graph, site->inputs[1], "permutation", &given)
+               ? qrt_build_permute(site->graph, site->name, site->inputs[0], given)
+               : NULL;
 }
 
 /* The variant says that the axis comes first, not last. */
@@ -53,17 +49,9 @@ static struct value *translate_unpack(struct tf_site *site) {
                  **parts = qrt_tf_outputs(site, qrt_tf_integer(site, "num", 0));
     int axis;
     if (!parts ||
-        !qrt_find_axis(site->graph, qrt_tf_integer(site, "axis", 0), x->shape.rank, &axis) ||
-        !qrt_build_split(site->graph, site->name, x, axis,
-                         (struct dim_list){site->output_count, NULL}, parts))
+        !qrt_find_axis(site->graph, qrt_tf_integer(site, "axis", 0), x->shape.rank, &axis))
         return NULL;
-    for (int i = 0; i < site->output_count; i++) {
-        parts[i] = qrt_build_squeeze(site->graph, site->name, parts[i],
-                                     (struct integers){1, &(int64_t){axis}});
-        if (!parts[i])
-            return NULL;
-    }
-    return parts[0];
+    return qrt_build_unstack(site->graph, site->name, x, axis, parts, site->output_count);
 }
 
 /* Split takes (axis, x), and SplitV, the variant, (x, sizes, axis). */
@@ -99,25 +87,8 @@ static struct value *translate_reverse(struct tf_site *site) {
 }
 
 static struct value *translate_roll(struct tf_site *site) {
-    struct graph *graph = site->graph;
-    struct value *x = site->inputs[0];
-    struct integers shifts, axes;
-    if (!qrt_value_integers(graph, site->inputs[1], "shift", &shifts) ||
-        !qrt_value_integers(graph, site->inputs[2], "axis", &axes))
-        return NULL;
-    for (int64_t i = 0; x && i < min_i64(shifts.count, axes.count); i++) {
-        int axis;
-        if (!qrt_find_axis(graph, axes.items[i], x->shape.rank, &axis))
-            return NULL;
-        int64_t size = qrt_value_dim(graph, x, axis);
-        if (size < 1)
-            return TF_REFUSE(site, "it rolls an axis of open size; fix that with --shape");
-        int64_t shift = (shifts.items[i] % size + size) % size;
-        dim_id rest = qrt_dim(graph->dims, size - shift);
-        struct span spans[] = {{rest, qrt_dim(graph->dims, shift)}, {DIM_ZERO, rest}};
-        x = shift ? qrt_build_spans(graph, site->name, x, axis, spans, 2) : x;
-    }
-    return x;
+    return qrt_build_roll(site->graph, site->name, site->inputs[0], site->inputs[1],
+                          site->inputs[2]);
 }
 
 const struct tf_translator qrt_tf_move_ops[] = {

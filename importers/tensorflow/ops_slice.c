@@ -5,12 +5,8 @@ enum { MOST_ENTRIES = 2 * QRT_MAX_RANK };
 
 /* A position along an axis of `size`, as Python takes it. */
 static bool measure(struct tf_site *site, struct value *given, dim_id size, dim_id *position) {
-    if (given && !qrt_is_known(given)) {
-        struct value *end = qrt_build_size(site->graph, site->name, given->type, size);
-        given = TF_COMPUTE(site, SELECT, TF_WITH(site, LESS, given, 0),
-                           TF_COMPUTE(site, ADD, given, end), given);
-        given = TF_COMPUTE(site, MIN, TF_WITH(site, MAX, given, 0), end);
-    }
+    if (given && !qrt_is_known(given))
+        given = qrt_build_slice_limit(site->graph, site->name, given, size);
     return given && qrt_build_measure(site->graph, site->name, given, size, position);
 }
 

@@ -57,12 +57,7 @@ bool qrt_tf_input_size(struct tf_site *site, int input, const char *role, dim_id
 }
 
 bool qrt_tf_input_axis(struct tf_site *site, int input, int rank, int *axis) {
-    struct integers list;
-    if (!qrt_value_integers(site->graph, site->inputs[input], "axis", &list))
-        return false;
-    if (list.count != 1)
-        return TF_FAIL(site, "its axis must be one number");
-    return qrt_find_axis(site->graph, list.items[0], rank, axis);
+    return qrt_value_axis(site->graph, site->inputs[input], rank, axis);
 }
 
 bool qrt_tf_check_rank(struct tf_site *site, const struct value *x, int rank) {
@@ -97,12 +92,7 @@ struct value *qrt_tf_span(struct tf_site *site, struct value *x, int axis, struc
 }
 
 struct value *qrt_tf_unary(struct tf_site *site, enum unary_function function, struct value *x) {
-    return qrt_build(site->graph, &qrt_op_unary, site->name,
-                     &(struct unary_params){.function = function}, INPUTS(x));
-}
-
-struct value *qrt_tf_clamp(struct tf_site *site, struct value *x, struct clamp clamp) {
-    return qrt_build(site->graph, &qrt_op_clamp, site->name, &clamp, INPUTS(x));
+    return qrt_build_unary(site->graph, site->name, function, x);
 }
 
 bool qrt_tf_channels_first(struct tf_site *site) {

@@ -50,12 +50,14 @@ struct tf_translator {
 #define TF_OP_GROUPS(X)                                                                            \
     X(constant)                                                                                    \
     X(control)                                                                                     \
+    X(crop)                                                                                        \
     X(detect)                                                                                      \
     X(elementwise)                                                                                 \
     X(image)                                                                                       \
     X(index)                                                                                       \
     X(layer)                                                                                       \
     X(move)                                                                                        \
+    X(quantized)                                                                                   \
     X(slice)                                                                                       \
     X(window)
 
@@ -117,7 +119,6 @@ struct value *qrt_tf_cast(struct tf_site *site, struct value *x, qrt_type type);
 struct value *qrt_tf_number(struct tf_site *site, qrt_type type, double number);
 struct value *qrt_tf_span(struct tf_site *site, struct value *x, int axis, struct span span);
 struct value *qrt_tf_unary(struct tf_site *site, enum unary_function function, struct value *x);
-struct value *qrt_tf_clamp(struct tf_site *site, struct value *x, struct clamp clamp);
 
 /* Between an image in the node's data_format and the graph's layout. */
 struct value *qrt_tf_to_image(struct tf_site *site, struct value *x);

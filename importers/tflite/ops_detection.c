@@ -1,5 +1,6 @@
 /* Non-maximum suppression, alone and in SSD's post-processing. Outputs have a fixed length, and
  * hold zeros after the last box. */
+#include "calib/ops/boxes.h"
 #include "importers/tflite/translate.h"
 
 enum { COORDINATES = 4, MAX_DETECTIONS = 1 << 20 };
@@ -7,11 +8,6 @@ enum { COORDINATES = 4, MAX_DETECTIONS = 1 << 20 };
 static struct value *with(struct tflite_site *site, struct value *x, enum compute_function function,
                           double number) {
     return qrt_build_with_number(site->graph, site->name, function, x, number);
-}
-
-static struct value *combine(struct tflite_site *site, struct value *a,
-                             enum compute_function function, struct value *b) {
-    return qrt_build_compute(site->graph, site->name, function, INPUTS(a, b));
 }
 
 static struct value *number(struct tflite_site *site, double real) {
@@ -34,8 +30,7 @@ static struct value *pick(struct tflite_site *site, struct value *x, struct valu
 
 static struct value *columns(struct tflite_site *site, struct value *matrix, int64_t first,
                              int64_t count) {
-    struct span span = {qrt_dim(site->graph->dims, first), qrt_dim(site->graph->dims, count)};
-    return qrt_build_spans(site->graph, site->name, matrix, 1, &span, 1);
+    return qrt_build_span(site->graph, site->name, matrix, 1, first, count);
 }
 
 /* What suppression has kept, as a vector, and how long each output is. */
@@ -54,24 +49,13 @@ static struct survivors survivors_of(struct tflite_site *site, struct value *box
 /* `rows` has an entry for each place of the survivors. */
 static struct value *finish(struct tflite_site *site, const struct survivors *survivors,
                             struct value *rows) {
-    struct graph *graph = site->graph;
-    if (!rows)
-        return NULL;
-    struct value *valid =
-        shaped(site, survivors->valid, (qrt_shape){(size_t)rows->shape.rank, {-1, 1}});
-    struct value *zero = qrt_build_number(graph, site->name, rows->type, 0);
-    struct pads pads = {
-        .after = {qrt_dim_subtract(graph->dims, qrt_dim(graph->dims, survivors->length),
-                                   rows->shape.dims[0])}};
-    rows = qrt_build_compute(graph, site->name, COMPUTE_SELECT, INPUTS(valid, rows, zero));
-    return rows ? qrt_build_pad(graph, site->name, rows, &pads) : NULL;
+    return qrt_build_kept_or_zeros(site->graph, site->name, rows, survivors->valid,
+                                   qrt_dim(site->graph->dims, survivors->length));
 }
 
 static struct value *count_of(struct tflite_site *site, const struct survivors *survivors,
                               qrt_type type) {
-    return qrt_build_reduce(site->graph, part_name(site, "count"),
-                            qrt_build_cast(site->graph, site->name, survivors->valid, type),
-                            (struct reduction){REDUCTION_SUM, .axes = {true}});
+    return qrt_build_kept_count(site->graph, part_name(site, "count"), survivors->valid, type);
 }
 
 static bool check_length(struct tflite_site *site, double length) {
@@ -114,25 +98,20 @@ static struct value *scale_pair(struct tflite_site *site, struct value *pairs, c
     struct array scales = qrt_array_create(site->graph->region, QRT_F32, (qrt_shape){1, {2}});
     ((float *)scales.data)[0] = (float)option(site, first, 1);
     ((float *)scales.data)[1] = (float)option(site, second, 1);
-    return combine(site, pairs, COMPUTE_DIVIDE,
-                   qrt_graph_constant(site->graph, site->name, scales));
+    return qrt_build_binary(site->graph, site->name, BINARY_DIVIDE, pairs,
+                            qrt_graph_constant(site->graph, site->name, scales));
 }
 
 /* Encodings and anchors are (y, x, height, width), and the result (top, left, bottom, right). */
 static struct value *decode_boxes(struct tflite_site *site, struct value *encodings) {
     struct value *anchors = shaped(site, site->inputs[2], (qrt_shape){2, {-1, COORDINATES}});
-    struct value *sizes = columns(site, anchors, 2, 2);
-    struct value *shifts = scale_pair(site, columns(site, encodings, 0, 2), "y_scale", "x_scale");
-    struct value *growth = scale_pair(site, columns(site, encodings, 2, 2), "h_scale", "w_scale");
-    struct value *centres = combine(site, combine(site, shifts, COMPUTE_MULTIPLY, sizes),
-                                    COMPUTE_ADD, columns(site, anchors, 0, 2));
-    growth = qrt_build(site->graph, &qrt_op_unary, site->name,
-                       &(struct unary_params){.function = UNARY_EXP}, INPUTS(growth));
-    struct value *halves =
-        combine(site, growth, COMPUTE_MULTIPLY, with(site, sizes, COMPUTE_MULTIPLY, 0.5));
-    return qrt_build_concat(site->graph, site->name, 1,
-                            INPUTS(combine(site, centres, COMPUTE_SUBTRACT, halves),
-                                   combine(site, centres, COMPUTE_ADD, halves)));
+    struct encoded_boxes boxes = {
+        .centres = columns(site, anchors, 0, 2),
+        .sizes = columns(site, anchors, 2, 2),
+        .shifts = scale_pair(site, columns(site, encodings, 0, 2), "y_scale", "x_scale"),
+        .growth = scale_pair(site, columns(site, encodings, 2, 2), "h_scale", "w_scale"),
+    };
+    return qrt_build_decode_boxes(site->graph, site->name, boxes);
 }
 
 struct detections {

@@ -1,14 +1,7 @@
 /* Arithmetic, activations and reductions. */
 #include "importers/tflite/translate.h"
 
-#include <string.h>
-
 enum { RELU_0_TO_1 = ACTIVATION_TANH + 1 };
-
-static struct value *build_unary(struct tflite_site *site, const char *name, struct value *x,
-                                 struct unary_params unary) {
-    return qrt_build(site->graph, &qrt_op_unary, name, &unary, INPUTS(x));
-}
 
 static struct value *build_clamp(struct tflite_site *site, const char *name, struct value *x,
                                  int kind) {
@@ -16,7 +9,7 @@ static struct value *build_clamp(struct tflite_site *site, const char *name, str
                                           [ACTIVATION_RELU_N1_TO_1] = {-1, 1},
                                           [ACTIVATION_RELU6] = {0, 6},
                                           [RELU_0_TO_1] = {0, 1}};
-    return qrt_build(site->graph, &qrt_op_clamp, name, &limits[kind], INPUTS(x));
+    return qrt_build_clamp(site->graph, name, x, limits[kind]);
 }
 
 /* The format's own kernels pass over a fused tanh, or apply it, depending on the op. */
@@ -32,14 +25,15 @@ static struct value *translate_clamp(struct tflite_site *site) {
 }
 
 static struct value *translate_unary(struct tflite_site *site) {
-    struct unary_params unary = {.function = (uint32_t)site->variant};
-    if (unary.function == UNARY_LEAKY_RELU)
-        unary.alpha = qrt_flat_real(site->op->options, 0);
-    else if (unary.function == UNARY_HARD_SWISH)
-        unary = (struct unary_params){UNARY_HARD_SWISH, 1.0F / 6, 0.5F};
-    else if (unary.function == UNARY_GELU && byte_option(site, 0))
-        unary.function = UNARY_GELU_TANH;
-    return build_unary(site, site->name, site->inputs[0], unary);
+    bool approximate = site->variant == UNARY_GELU && byte_option(site, 0);
+    return qrt_build_unary(site->graph, site->name,
+                           approximate ? UNARY_GELU_TANH : (enum unary_function)site->variant,
+                           site->inputs[0]);
+}
+
+static struct value *translate_leaky_relu(struct tflite_site *site) {
+    struct unary_params leaky = {UNARY_LEAKY_RELU, qrt_flat_real(site->op->options, 0), 0};
+    return qrt_build_activation(site->graph, site->name, site->inputs[0], leaky);
 }
 
 static struct value *translate_compute(struct tflite_site *site) {
@@ -66,14 +60,10 @@ static struct value *translate_square(struct tflite_site *site) {
     return qrt_build_compute(site->graph, site->name, COMPUTE_MULTIPLY, INPUTS(x, x));
 }
 
-static struct value *build_root(struct tflite_site *site, struct value *x) {
-    return build_unary(site, part_name(site, "root"), x,
-                       (struct unary_params){.function = UNARY_SQRT});
-}
-
 static struct value *translate_rsqrt(struct tflite_site *site) {
-    return qrt_build_compute(site->graph, site->name, COMPUTE_RECIPROCAL,
-                             INPUTS(build_root(site, site->inputs[0])));
+    struct value *root =
+        qrt_build_unary(site->graph, part_name(site, "root"), UNARY_SQRT, site->inputs[0]);
+    return qrt_build_compute(site->graph, site->name, COMPUTE_RECIPROCAL, INPUTS(root));
 }
 
 static struct value *translate_prelu(struct tflite_site *site) {
@@ -87,12 +77,9 @@ static struct value *translate_elu(struct tflite_site *site) {
 
 /* The first version lets a vector of conditions choose whole rows. */
 static struct value *translate_select(struct tflite_site *site) {
-    struct value **condition = &site->inputs[0];
-    struct shape rows = {.rank = site->inputs[1]->shape.rank};
-    for (int axis = 0; axis < rows.rank; axis++)
-        rows.dims[axis] = axis ? DIM_ONE : (*condition)->shape.dims[0];
-    if ((*condition)->shape.rank == 1 && rows.rank > 1)
-        *condition = qrt_build_reshape(site->graph, part_name(site, "rows"), *condition, rows);
+    struct value **in = site->inputs;
+    if (in[0]->shape.rank == 1)
+        in[0] = qrt_build_trailing_rank(site->graph, in[0], in[1]->shape.rank);
     return translate_compute(site);
 }
 
@@ -108,31 +95,30 @@ static struct value *translate_cast(struct tflite_site *site) {
 
 static struct value *translate_softmax(struct tflite_site *site) {
     struct value *x = site->inputs[0];
-    struct axis_attributes last = {x->shape.rank - 1};
     float beta = qrt_flat_real(site->op->options, 0);
     if (beta != 1)
         x = qrt_build_with_number(site->graph, part_name(site, "beta"), COMPUTE_MULTIPLY, x, beta);
-    return qrt_build(site->graph, &qrt_op_softmax, site->name, &last, INPUTS(x));
+    return qrt_build_softmax(site->graph, site->name, x, -1, false);
 }
 
 static struct value *translate_log_softmax(struct tflite_site *site) {
-    int last;
-    return qrt_find_axis(site->graph, -1, site->inputs[0]->shape.rank, &last)
-               ? qrt_build_log_softmax(site->graph, site->name, site->inputs[0], last)
-               : NULL;
+    return qrt_build_softmax(site->graph, site->name, site->inputs[0], -1, true);
 }
 
 static struct value *translate_l2_normalization(struct tflite_site *site) {
-    const double least_length = 1e-6;
-    struct graph *graph = site->graph;
     struct value *x = site->inputs[0];
-    struct reduction norm = {REDUCTION_L2, .keeps_axes = true};
+    struct unit_norm norm = {.guard = COMPUTE_MAX, .epsilon = 1e-12};
     norm.axes[max_i64(x->shape.rank - 1, 0)] = true;
-    const char *name = part_name(site, "length");
-    struct value *length = qrt_build_with_number(
-        graph, name, COMPUTE_MAX, qrt_build_reduce(graph, name, x, norm), least_length);
-    return qrt_tflite_activate(site, qrt_build_binary(graph, site->name, BINARY_DIVIDE, x, length),
-                               0);
+    return qrt_tflite_activate(site, qrt_build_unit_norm(site->graph, site->name, x, norm), 0);
+}
+
+static struct value *translate_local_norm(struct tflite_site *site) {
+    enum { RADIUS, BIAS, ALPHA, BETA };
+    struct flat_table options = site->op->options;
+    int64_t size = 2 * integer_option(site, RADIUS) + 1;
+    struct local_norm norm = {-1, size, (double)size * qrt_flat_real(options, ALPHA),
+                              qrt_flat_real(options, BETA), qrt_flat_real(options, BIAS)};
+    return qrt_build_local_norm(site->graph, site->name, site->inputs[0], norm);
 }
 
 /* An axis may be named twice. */
@@ -198,7 +184,7 @@ const struct tflite_translator qrt_tflite_elementwise_ops[] = {
     {"EXP", translate_unary, 1, 1, UNARY_EXP},
     {"LOGISTIC", translate_unary, 1, 1, UNARY_SIGMOID},
     {"TANH", translate_unary, 1, 1, UNARY_TANH},
-    {"LEAKY_RELU", translate_unary, 1, 1, UNARY_LEAKY_RELU},
+    {"LEAKY_RELU", translate_leaky_relu, 1, 1, 0},
     {"HARD_SWISH", translate_unary, 1, 1, UNARY_HARD_SWISH},
     {"GELU", translate_unary, 1, 1, UNARY_GELU},
     {"RELU", translate_clamp, 1, 1, ACTIVATION_RELU},
@@ -214,6 +200,7 @@ const struct tflite_translator qrt_tflite_elementwise_ops[] = {
     {"SOFTMAX", translate_softmax, 1, 1, 0},
     {"LOG_SOFTMAX", translate_log_softmax, 1, 1, 0},
     {"L2_NORMALIZATION", translate_l2_normalization, 1, 1, 0},
+    {"LOCAL_RESPONSE_NORMALIZATION", translate_local_norm, 1, 1, 0},
     {"MEAN", translate_reduce, 2, 2, REDUCTION_MEAN},
     {"SUM", translate_reduce, 2, 2, REDUCTION_SUM},
     {"REDUCE_PROD", translate_reduce, 2, 2, REDUCTION_PRODUCT},

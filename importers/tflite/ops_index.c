@@ -30,9 +30,8 @@ static struct value *translate_scatter_nd(struct tflite_site *site) {
     struct shape shape;
     if (!qrt_value_shape(graph, site->inputs[2], "shape", &shape))
         return NULL;
-    const char *name = part_name(site, "zeros");
     struct value *zeros =
-        qrt_build_expand(graph, name, qrt_build_number(graph, name, updates->type, 0), shape);
+        qrt_build_filled(graph, part_name(site, "zeros"), updates->type, 0, shape);
     return qrt_build_scatter_nd(graph, site->name,
                                 (struct scatter){zeros, site->inputs[0], updates, COMPUTE_ADD});
 }
@@ -55,9 +54,8 @@ static struct value *translate_arg(struct tflite_site *site) {
     if (!qrt_tflite_input_axis(site, 1, x->shape.rank, &axis))
         return NULL;
     return qrt_tflite_as_output_type(
-        site, qrt_build_squeeze(site->graph, site->name,
-                                qrt_build_top(site->graph, site->name, x, axis, top),
-                                (struct integers){1, &(int64_t){axis}}));
+        site, qrt_build_drop_axis(site->graph, site->name,
+                                  qrt_build_top(site->graph, site->name, x, axis, top), axis));
 }
 
 static struct value *translate_top(struct tflite_site *site) {

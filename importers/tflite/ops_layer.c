@@ -214,8 +214,7 @@ static struct value *translate_pool(struct tflite_site *site) {
     else
         x = qrt_build(graph, &qrt_op_average_pool, site->name, &pool, INPUTS(x));
     if (site->variant == POOL_L2)
-        x = qrt_build(graph, &qrt_op_unary, part_name(site, "root"),
-                      &(struct unary_params){.function = UNARY_SQRT}, INPUTS(x));
+        x = qrt_build_unary(graph, part_name(site, "root"), UNARY_SQRT, x);
     return qrt_tflite_activate(site, x, OPTION_OWN + 2);
 }
 

@@ -31,19 +31,15 @@ static struct value *translate_squeeze(struct tflite_site *site) {
 static struct value *translate_expand_dims(struct tflite_site *site) {
     int64_t axis;
     return qrt_tflite_input_integer(site, 1, "axis", &axis)
-               ? qrt_build_unsqueeze(site->graph, site->name, site->inputs[0],
-                                     (struct integers){1, &axis})
+               ? qrt_build_add_axis(site->graph, site->name, site->inputs[0], axis)
                : NULL;
 }
 
 static struct value *translate_transpose(struct tflite_site *site) {
-    struct value *x = site->inputs[0];
     struct integers axes;
-    struct permutation order;
-    if (!qrt_value_integers(site->graph, site->inputs[1], "order", &axes) ||
-        !qrt_find_axes(site->graph, axes, x->shape.rank, order.axes))
-        return NULL;
-    return qrt_build_transpose(site->graph, site->name, x, order);
+    return qrt_value_integers(site->graph, site->inputs[1], "order", &axes)
+               ? qrt_build_permute(site->graph, site->name, site->inputs[0], axes)
+               : NULL;
 }
 
 static struct value *translate_concatenation(struct tflite_site *site) {
@@ -64,18 +60,11 @@ static struct value *translate_pack(struct tflite_site *site) {
 
 static struct value *translate_unpack(struct tflite_site *site) {
     struct value *x = site->inputs[0];
-    struct dim_list equal = {.count = site->op->outputs.count};
     int axis;
-    if (!qrt_find_axis(site->graph, integer_option(site, 1), x->shape.rank, &axis) ||
-        !qrt_build_split(site->graph, site->name, x, axis, equal, site->outputs))
-        return NULL;
-    for (int i = 0; i < equal.count; i++) {
-        site->outputs[i] = qrt_build_squeeze(site->graph, site->name, site->outputs[i],
-                                             (struct integers){1, &(int64_t){axis}});
-        if (!site->outputs[i])
-            return NULL;
-    }
-    return site->outputs[0];
+    return qrt_find_axis(site->graph, integer_option(site, 1), x->shape.rank, &axis)
+               ? qrt_build_unstack(site->graph, site->name, x, axis, site->outputs,
+                                   site->op->outputs.count)
+               : NULL;
 }
 
 /* SPLIT takes (axis, x), and SPLIT_V (x, sizes, axis). */
@@ -149,8 +138,7 @@ static struct value *translate_broadcast(struct tflite_site *site) {
 
 static struct value *translate_zeros_like(struct tflite_site *site) {
     const struct value *x = site->inputs[0];
-    return qrt_build_expand(site->graph, site->name,
-                            qrt_build_number(site->graph, site->name, x->type, 0), x->shape);
+    return qrt_build_filled(site->graph, site->name, x->type, 0, x->shape);
 }
 
 static struct value *translate_depth(struct tflite_site *site) {

@@ -211,9 +211,7 @@ bool qrt_tflite_input_integer(struct tflite_site *site, int input, const char *r
 }
 
 bool qrt_tflite_input_axis(struct tflite_site *site, int input, int rank, int *axis) {
-    int64_t given;
-    return qrt_tflite_input_integer(site, input, "axis", &given) &&
-           qrt_find_axis(site->graph, given, rank, axis);
+    return qrt_value_axis(site->graph, site->inputs[input], rank, axis);
 }
 
 struct value *qrt_tflite_as_output_type(struct tflite_site *site, struct value *x) {
