@@ -1,5 +1,6 @@
 #include "calib/compile.h"
 
+#include "calib/ops/lower_bounds.h"
 #include "calib/quantize/given.h"
 #include "calib/report/warnings.h"
 #include "calib/simplify/simplify.h"
@@ -97,6 +98,7 @@ bool qrt_compile_graph(const struct compile_job *job, struct compile_result *res
     const struct judge *judge = NULL;
     *result = (struct compile_result){0};
     if (!qrt_simplify(job->graph, &job->settings, error) ||
+        !qrt_check_lower_bounds(job->graph, error) ||
         !qrt_check_patterns(job->graph, &job->settings, error) ||
         !check_ahead(job, &workshop, &judge, error) ||
         (!job->settings.fp32 && !quantize(job, &workshop, result, error)))

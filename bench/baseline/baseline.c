@@ -14,7 +14,7 @@ struct baseline {
     struct program program;
     struct region *scratch;
     struct array *outputs;
-    /* A program is a straight line, so a graph with branches or loops runs on the engine. */
+    /* A program is a straight line with fixed sizes. Any other graph runs on the engine. */
     struct engine *engine;
     const struct array *inputs;
     int64_t latest_value; /* When the engine showed it. */
@@ -69,10 +69,17 @@ static void release_inputs(struct program *program, const struct node *node) {
         program->lent[--program->lent_count]->holders--;
 }
 
+static bool has_measured_sizes(const struct graph *graph) {
+    for (const struct node *node = graph->first; node; node = node->next)
+        if (node->op->sets_symbol)
+            return true;
+    return false;
+}
+
 struct baseline *qrt_baseline_create(struct region *region, const struct graph *graph,
                                      const struct array *inputs, qrt_error *error) {
     struct baseline *baseline = NEW(region, struct baseline, 1);
-    if (qrt_has_control(graph, OPENS_BLOCK)) {
+    if (qrt_has_control(graph, OPENS_BLOCK) || has_measured_sizes(graph)) {
         baseline->engine = qrt_engine_create(region, graph, omp_get_max_threads());
         baseline->inputs = inputs;
         return qrt_engine_run(baseline->engine, inputs, NULL, error) ? baseline : NULL;
@@ -95,13 +102,6 @@ struct baseline *qrt_baseline_create(struct region *region, const struct graph *
             qrt_program_borrow(program, inputs[i].data, plain_layout(program, fused->inputs[i])));
 
     for (const struct node *node = fused->first; node; node = node->next) {
-        if (node->op->sets_symbol) {
-            qrt_error_set(error, QRT_FAILED,
-                          "the fp32 baseline needs fixed sizes, but the data decides '%s'; cut the "
-                          "graph before it with --outputs",
-                          node->name);
-            return NULL;
-        }
         bool taken_in = program->values[node->outputs[0]->id].buffer != NULL;
         if (!taken_in && !qrt_program_translate(program, node))
             add_plain_loop(program, node);

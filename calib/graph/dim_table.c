@@ -207,6 +207,12 @@ dim_id qrt_dim_divide(struct dim_table *table, dim_id left, dim_id right) {
         return qrt_dim_multiply(table, a.variable,
                                 combine(table, DIM_DIVIDE, a.constant, b.constant));
 
+    /* (x / a) / d is x / (a * d), which is how exporters write a stack of strides. */
+    struct dim_entry inner = table->entries[left];
+    if (inner.op == DIM_DIVIDE && qrt_dim_value(table, right) > 0 &&
+        qrt_dim_value(table, inner.right) > 0)
+        return qrt_dim_divide(table, inner.left, qrt_dim_multiply(table, inner.right, right));
+
     /* (x + c) / d becomes (x + c % d) / d + c / d, so that the two branches of a block, which reach
      * one size by different windows, share an id. */
     struct parts sum = split(table, DIM_ADD, left);
@@ -215,6 +221,14 @@ dim_id qrt_dim_divide(struct dim_table *table, dim_id left, dim_id right) {
     dim_id whole = combine(table, DIM_DIVIDE, sum.constant, right);
     int64_t remainder = (table->entries[sum.constant].value % divisor + divisor) % divisor;
     dim_id rest = qrt_dim_add(table, sum.variable, qrt_dim(table, remainder));
+    inner = table->entries[sum.variable];
+    if (inner.op == DIM_DIVIDE && qrt_dim_value(table, inner.right) > 0) {
+        /* Likewise, (x / a + c) / d is (x + c * a) / (a * d). */
+        dim_id shift = qrt_dim_multiply(table, qrt_dim(table, remainder), inner.right);
+        dim_id merged = qrt_dim_divide(table, qrt_dim_add(table, inner.left, shift),
+                                       qrt_dim_multiply(table, inner.right, right));
+        return qrt_dim_add(table, merged, whole);
+    }
     dim_id quotient =
         remainder ? combine(table, DIM_DIVIDE, rest, right) : qrt_dim_divide(table, rest, right);
     return qrt_dim_add(table, quotient, whole);

@@ -18,8 +18,9 @@ static bool infer(struct graph *graph, struct node *node, qrt_error *error) {
         return qrt_fail(error, "%" PRId64 " groups do not divide %" PRId64 " output channels",
                         conv->groups, dims[0]);
     if (qrt_value_dim(graph, input, 3) != dims[3] * conv->groups)
-        return qrt_fail(error, "the weights take %" PRId64 " channels, but the input has %s",
-                        dims[3] * conv->groups, qrt_dim_text(graph->dims, input->shape.dims[3]));
+        return qrt_fail(error, "the weights take %" PRId64 " channels, but the input has %s%s",
+                        dims[3] * conv->groups, qrt_dim_text(graph->dims, input->shape.dims[3]),
+                        qrt_value_dim(graph, input, 3) < 0 ? "; fix that size with --shape" : "");
     if (dims[1] != conv->window.size[0] || dims[2] != conv->window.size[1])
         return qrt_fail(error, "the window is %" PRIu32 "x%" PRIu32 ", but the weights' is %s",
                         conv->window.size[0], conv->window.size[1],

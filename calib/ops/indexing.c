@@ -248,3 +248,24 @@ struct value *qrt_build_scatter_nd(struct graph *graph, const char *name, struct
     scatter.updates = shaped(graph, name, scatter.updates, tuples.list);
     return build_scatter(graph, name, scatter, shape);
 }
+
+struct value *qrt_build_reverse_sequence(struct graph *graph, const char *name,
+                                         struct sequences sequences) {
+    struct value *x = sequences.x;
+    int time, batch;
+    if (!x || !qrt_find_axis(graph, sequences.time_axis, x->shape.rank, &time) ||
+        !qrt_find_axis(graph, sequences.batch_axis, x->shape.rank, &batch))
+        return NULL;
+    struct shape column = x->shape;
+    for (int axis = 0; axis < column.rank; axis++)
+        column.dims[axis] = axis == batch ? column.dims[axis] : DIM_ONE;
+    struct value *lengths = qrt_build_reshape(
+        graph, name, qrt_build_cast(graph, name, sequences.lengths, QRT_I64), column);
+    struct value *steps = qrt_build_positions(graph, name, &x->shape, time);
+    struct value *last = qrt_build_with_number(graph, name, COMPUTE_SUBTRACT, lengths, 1);
+    struct value *mirrored = qrt_build_compute(graph, name, COMPUTE_SUBTRACT, INPUTS(last, steps));
+    struct value *beyond = qrt_build_with_number(graph, name, COMPUTE_LESS, mirrored, 0);
+    steps = qrt_build_compute(graph, name, COMPUTE_SELECT, INPUTS(beyond, steps, mirrored));
+    return qrt_build_gather_elements(graph, name, x, qrt_build_expand(graph, name, steps, x->shape),
+                                     time);
+}

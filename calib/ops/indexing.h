@@ -44,6 +44,15 @@ struct one_hot {
 };
 struct value *qrt_build_one_hot(struct graph *graph, const char *name, struct one_hot one_hot);
 
+/* Reverses the first `lengths[i]` steps of sequence i, and leaves the rest. The axes are given
+ * ones. */
+struct sequences {
+    struct value *x, *lengths;
+    int64_t batch_axis, time_axis;
+};
+struct value *qrt_build_reverse_sequence(struct graph *graph, const char *name,
+                                         struct sequences sequences);
+
 /* Where the elements that are not 0 lie: as [count] in the flattened `x`, and as [count][rank]. */
 struct value *qrt_build_find(struct graph *graph, const char *name, struct value *x);
 struct value *qrt_build_nonzero(struct graph *graph, const char *name, struct value *x);

@@ -125,8 +125,10 @@ struct findings qrt_quantize(struct quantizer *quantizer, struct graph *graph,
         APPEND(graph->region, values, value_count, graph->inputs[i]);
     const struct node *node = quantizer->statistics->graph->first;
     for (struct node *copy = graph->first; copy; copy = copy->next, node = node->next) {
-        APPEND(graph->region, findings->nodes, findings->node_count,
-               quantize_node(&application, node, copy));
+        struct node_finding finding = quantize_node(&application, node, copy);
+        finding.byte_table = has_byte_table(&application.scheme, node->outputs[0]);
+        finding.table_noise = application.scheme.needs[node->outputs[0]->id].table_noise;
+        APPEND(graph->region, findings->nodes, findings->node_count, finding);
         for (int i = 0; i < copy->output_count; i++)
             APPEND(graph->region, values, value_count, copy->outputs[i]);
     }

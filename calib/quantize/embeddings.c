@@ -51,7 +51,8 @@ bool qrt_choose_embeddings(struct prober *prober, const struct scheme *scheme, s
     const double *noises = qrt_probe_each(prober, probes, error);
     for (uint32_t id = 0; noises && id < graph->value_count; id++) {
         needs[id].byte_table = probes[id].per_row && noises[id] < pow(10, -LEAST_DB / 10);
-        *noise += needs[id].byte_table ? noises[id] : 0;
+        needs[id].table_noise = needs[id].byte_table ? noises[id] : 0;
+        *noise += needs[id].table_noise;
     }
     return noises;
 }

@@ -40,6 +40,8 @@ struct node_finding {
     const struct node *node; /* In the statistics' graph. */
     enum precision precision;
     int64_t macs;
+    bool byte_table;    /* It gathers from a table in 8 bits. */
+    double table_noise; /* At the outputs, from that. */
     /* For a weighted node in int8. */
     int bound;             /* The G that its weights were made to honour, or 0. */
     double weight_sqnr_db; /* Of its own output, with its weights alone rounded. */

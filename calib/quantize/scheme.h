@@ -12,6 +12,7 @@ struct powers {
 /* What measuring has found that 8 bits cannot hold. */
 struct need {
     bool row_ranges;         /* Each of the value's rows should have a range of its own. */
+    double table_noise;      /* At the outputs, from the next. */
     bool byte_table;         /* Its producer gathers it from a table that is stored in 8 bits. */
     bool wide_value;         /* The value is never rounded. */
     bool wide_weights;       /* Its producer stays in float. */

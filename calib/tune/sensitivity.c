@@ -5,6 +5,8 @@
 
 /* Even a node without multiply-adds is slower in float: as by this share of them all. */
 #define NODE_COST_SHARE 0.002
+/* An embedding table in float is no slower, but four times as large. */
+#define TABLE_COST_SHARE 0.1
 
 const double *qrt_weight_noises(struct region *region, const struct workshop *workshop,
                                 const struct findings *findings) {
@@ -13,6 +15,8 @@ const double *qrt_weight_noises(struct region *region, const struct workshop *wo
         const struct node_finding *finding = &findings->nodes[i];
         if (finding->precision == PRECISION_INT8 && finding->node->op->weight_layout)
             noises[finding->node->outputs[0]->id] = pow(10, -finding->output_sqnr_db / 10);
+        else if (finding->byte_table)
+            noises[finding->node->outputs[0]->id] = finding->table_noise;
     }
     return noises;
 }
@@ -85,7 +89,8 @@ static struct moves list_moves(const struct ranking *ranking, const struct findi
     for (size_t i = 0; i < findings->node_count; i++) {
         const struct node *node = findings->nodes[i].node;
         struct move move = {node->outputs[0], .weights = true};
-        if (node->op->weight_layout && add_node(ranking, &move, node))
+        if ((node->op->weight_layout || findings->nodes[i].byte_table) &&
+            add_node(ranking, &move, node))
             APPEND(ranking->region, moves.items, moves.count, move);
     }
     return moves;
@@ -112,8 +117,11 @@ struct moves qrt_rank_moves(struct region *region, const struct workshop *worksh
         macs += (double)findings->nodes[i].macs;
     for (size_t i = 0; i < findings->node_count; i++) {
         const struct node_finding *finding = &findings->nodes[i];
-        if (finding->precision == PRECISION_INT8 &&
-            !qrt_is_forced(workshop->settings, finding->node))
+        if (qrt_is_forced(workshop->settings, finding->node))
+            continue;
+        if (finding->byte_table)
+            ranking.costs[finding->node->outputs[0]->id] = TABLE_COST_SHARE;
+        else if (finding->precision == PRECISION_INT8)
             ranking.costs[finding->node->outputs[0]->id] =
                 (double)finding->macs / macs + NODE_COST_SHARE;
     }

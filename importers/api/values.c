@@ -285,9 +285,9 @@ bool qrt_parse_dim(const struct parsing *parsing, qrt_error *error) {
     const char *dots = strstr(range, "..");
     const char *min =
         qrt_text_field(parsing->region, range, dots ? (size_t)(dots - range) : strlen(range));
-    if (!symbol.name || !*symbol.name || !integer_within(min, 1, INT32_MAX, &symbol.min) ||
-        !integer_within(dots ? dots + 2 : min, symbol.min, INT32_MAX, &symbol.max))
-        return expected(parsing, "a name and rising bounds from 1, as in T=1..512", error);
+    if (!symbol.name || !*symbol.name || !integer_within(min, 0, INT32_MAX, &symbol.min) ||
+        !integer_within(dots ? dots + 2 : min, max_i64(symbol.min, 1), INT32_MAX, &symbol.max))
+        return expected(parsing, "a name and rising bounds, as in T=1..512", error);
     struct import_request *model = parsing->field;
     APPEND(parsing->region, model->bounds, model->bound_count, symbol);
     return true;

@@ -118,7 +118,8 @@ static bool holds_bytes(const struct stored *array) {
 static bool view_as_pixels(const struct signature *signature, int input, const struct stored *array,
                            struct stored *pixels) {
     const struct preprocess *preprocess = signature->preprocess[input];
-    if (!preprocess || !holds_bytes(array) || signature->inputs[input].type == QRT_U8)
+    if (!preprocess || !holds_bytes(array) || qrt_stored_elements(array) == 0 ||
+        signature->inputs[input].type == QRT_U8)
         return false;
     for (*pixels = *array; pixels->shape.rank > 3 && pixels->shape.dims[0] == 1;)
         *pixels = qrt_stored_item(pixels, 0);

@@ -35,12 +35,17 @@ bool qrt_stored_check(struct element element, qrt_shape shape, struct bytes byte
                       struct stored *stored, qrt_error *error) {
     struct shape_text text = qrt_shape_text((int)shape.rank, shape.dims);
     int64_t size = element.bytes;
+    bool empty = false;
     for (size_t axis = 0; axis < shape.rank; axis++) {
-        if (shape.dims[axis] == 0)
-            return qrt_fail(error, "its array is empty, with shape %s", text.text);
-        if (shape.dims[axis] < 0 || __builtin_mul_overflow(size, shape.dims[axis], &size))
+        int64_t count = shape.dims[axis];
+        empty |= count == 0;
+        if (count < 0 || __builtin_mul_overflow(size, max_i64(count, 1), &size))
             return qrt_fail(error, "its header is damaged: no array has shape %s", text.text);
     }
+    /* A sample may be empty, as a decoder's first past is; but there must be one. */
+    if (empty && shape.dims[0] == 0)
+        return qrt_fail(error, "its array is empty, with shape %s", text.text);
+    size = empty ? 0 : size;
     if ((uint64_t)size != bytes.size)
         return qrt_fail(error, "it is %s: shape %s takes %" PRId64 " bytes, and it holds %zu",
                         (uint64_t)size > bytes.size ? "truncated" : "too long", text.text, size,

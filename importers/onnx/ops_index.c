@@ -127,6 +127,13 @@ static struct value *translate_suppression(struct site *site) {
     return qrt_build_kept_boxes(graph, name, suppression);
 }
 
+static struct value *translate_reverse_sequence(struct site *site) {
+    struct sequences sequences = {site->inputs[0], site->inputs[1],
+                                  qrt_onnx_integer(site, "batch_axis", 1),
+                                  qrt_onnx_integer(site, "time_axis", 0)};
+    return qrt_build_reverse_sequence(site->graph, site->name, sequences);
+}
+
 const struct translator qrt_onnx_index_ops[] = {
     {"Gather", translate_gather, 2, 2, WHOLE, 0},
     {"GatherElements", translate_gather, 2, 2, BY_ELEMENT, 0},
@@ -138,6 +145,7 @@ const struct translator qrt_onnx_index_ops[] = {
     {"ArgMax", translate_arg, 1, 1, false, 0},
     {"ArgMin", translate_arg, 1, 1, true, 0},
     {"TopK", translate_top, 1, 2, 0, 0},
+    {"ReverseSequence", translate_reverse_sequence, 2, 2, 0, 0},
     {"NonZero", translate_nonzero, 1, 1, 0, 0},
     {"Compress", translate_compress, 2, 2, 0, 0},
     {"NonMaxSuppression", translate_suppression, 2, 5, 0, "A known limit on the boxes."},

@@ -1,9 +1,11 @@
 /* Resize, and Upsample before it. */
+#include "calib/ops/cubic.h"
 #include "importers/onnx/translate.h"
 
 #include <inttypes.h>
 
 enum { UPSAMPLE, RESIZE };
+enum { CUBIC = 3 }; /* Among the modes. */
 enum aspect_policy { STRETCH, NOT_LARGER, NOT_SMALLER };
 
 /* For each axis of the input. */
@@ -100,10 +102,9 @@ static bool read_target(struct site *site, struct target *target) {
     return true;
 }
 
-static bool read_mode(struct site *site, const struct value *image,
+static bool read_mode(struct site *site, const struct value *image, bool linear,
                       struct resize_attributes *resize) {
     struct resize_params *mode = &resize->mode;
-    bool linear = qrt_onnx_choice(site, "mode", CHOICES("nearest", "linear", "bilinear"));
     mode->function = linear ? RESIZE_LINEAR : RESIZE_NEAREST;
     bool shrinks = false, grows = false;
     for (int axis = 0; axis < 2; axis++) {
@@ -154,6 +155,13 @@ static bool check_corners(struct site *site, const struct value *image,
     return true;
 }
 
+static struct value *build_cubic(struct site *site, struct value *image,
+                                 const struct resize_attributes *resize) {
+    qrt_onnx_require(site, "exclude_outside", 0);
+    return qrt_build_cubic_resize(site->graph, site->name, image, resize,
+                                  qrt_onnx_real(site, "cubic_coeff_a", -0.75F));
+}
+
 static struct value *translate_resize(struct site *site) {
     struct value *x = site->inputs[0];
     struct target target = {0};
@@ -176,14 +184,18 @@ static struct value *translate_resize(struct site *site) {
         resize.size[i] = target.shape.dims[width_axis - 1 + i];
         resize.mode.scale[i] = target.scales[width_axis - 1 + i];
     }
-    if (!read_mode(site, image, &resize) || !check_corners(site, image, &resize))
+    int mode = qrt_onnx_choice(site, "mode", CHOICES("nearest", "linear", "bilinear", "cubic"));
+    if (!read_mode(site, image, mode > 0, &resize) || !check_corners(site, image, &resize))
         return NULL;
-    struct value *y = qrt_build(site->graph, &qrt_op_resize, site->name, &resize, INPUTS(image));
+    struct value *y =
+        mode == CUBIC ? build_cubic(site, image, &resize)
+                      : qrt_build(site->graph, &qrt_op_resize, site->name, &resize, INPUTS(image));
     return channels_last ? y : qrt_build_from_image(site->graph, site->name, y, x->shape.rank);
 }
 
 static const char limits[] =
-    "Nearest and linear, over height and width, channels first or last. No `tf_crop_and_resize`, "
+    "Over height and width, channels first or last. No `tf_crop_and_resize`, no `exclude_outside` "
+    "if cubic, "
     "and no `antialias` when shrinking. With `align_corners`, a scale must give a whole size.";
 
 const struct translator qrt_onnx_resize_ops[] = {

@@ -124,6 +124,11 @@ static void name_outlet(struct region *region, const struct network *network,
     const char *list = qrt_xml_text(outlet->port, "names"), *own = layer->name;
     if (layer->output_count > 1)
         own = qrt_format(region, "%s.%d", own, (int)(outlet - layer->outputs));
+    /* An input collects the names of what was folded into it, so its layer's name goes first. */
+    const char *rest = naming == AS_TENSOR && qrt_ir_is(layer, "Parameter") ? list : "";
+    for (const char *name; (name = next_name(region, &rest));)
+        if (strcmp(name, own) == 0)
+            offer_name(network, outlet, own);
     for (const char *name; !outlet->name && (name = next_name(region, &list));)
         if (naming == AS_TENSOR || is_requested(request, name))
             offer_name(network, outlet, name);

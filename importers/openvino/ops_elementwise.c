@@ -34,6 +34,27 @@ static struct value *translate_round(struct site *site) {
                           qrt_ir_compute(site, COMPUTE_SIGN, x, NULL));
 }
 
+static struct value *translate_is_nan(struct site *site) {
+    return qrt_ir_compute(site, COMPUTE_NOT_EQUAL, site->inputs[0], site->inputs[0]);
+}
+
+static struct value *translate_is_infinite(struct site *site) {
+    struct value *x = site->inputs[0];
+    bool negative = qrt_ir_flag(site, "detect_negative", true);
+    bool positive = qrt_ir_flag(site, "detect_positive", true);
+    if (negative && positive)
+        x = qrt_ir_compute(site, COMPUTE_ABS, x, NULL);
+    return qrt_ir_with_number(site, COMPUTE_EQUAL, x,
+                              positive   ? INFINITY
+                              : negative ? -INFINITY
+                                         : NAN);
+}
+
+static struct value *translate_is_finite(struct site *site) {
+    struct value *size = qrt_ir_compute(site, COMPUTE_ABS, site->inputs[0], NULL);
+    return qrt_ir_with_number(site, COMPUTE_LESS, size, INFINITY);
+}
+
 static struct value *translate_identity(struct site *site) {
     return site->inputs[0];
 }
@@ -154,6 +175,9 @@ const struct translator qrt_ir_elementwise_ops[] = {
     {"Divide", translate_divide, 2, 2, 0},
     {"SquaredDifference", translate_squared_difference, 2, 2, 0},
     {"Round", translate_round, 1, 1, 0},
+    {"IsNaN", translate_is_nan, 1, 1, 0},
+    {"IsInf", translate_is_infinite, 1, 1, 0},
+    {"IsFinite", translate_is_finite, 1, 1, 0},
     {"Identity", translate_identity, 1, 1, 0},
     {"ReLU", translate_relu, 1, 1, 0},
     {"Clamp", translate_clamp, 1, 1, 0},

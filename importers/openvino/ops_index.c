@@ -114,6 +114,13 @@ static struct value *translate_nonzero(struct site *site) {
                           qrt_ir_type(site, "output_type", QRT_I64));
 }
 
+static struct value *translate_reverse_sequence(struct site *site) {
+    struct sequences sequences = {site->inputs[0], site->inputs[1],
+                                  qrt_ir_integer(site, "batch_axis", 0),
+                                  qrt_ir_integer(site, "seq_axis", 1)};
+    return qrt_build_reverse_sequence(site->graph, site->name, sequences);
+}
+
 const struct translator qrt_ir_index_ops[] = {
     {"Gather", translate_gather, 3, 3, 0},
     {"GatherElements", translate_gather_elements, 2, 2, 0},
@@ -123,6 +130,7 @@ const struct translator qrt_ir_index_ops[] = {
     {"ScatterUpdate", translate_scatter_update, 4, 4, 0},
     {"TopK", translate_top, 2, 2, 0},
     {"OneHot", translate_one_hot, 4, 4, 0},
+    {"ReverseSequence", translate_reverse_sequence, 2, 2, 0},
     {"NonZero", translate_nonzero, 1, 1, 0},
     {0},
 };

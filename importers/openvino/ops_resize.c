@@ -1,10 +1,12 @@
 /* Interpolate, in versions 1, 4 and 11. */
+#include "calib/ops/cubic.h"
 #include "importers/common/channels_first.h"
 #include "importers/openvino/translate.h"
 
 #include <inttypes.h>
 
 enum { IMAGE_RANK = 4, ROUND_SIMPLY = RESIZE_CEIL + 1 };
+enum { CUBIC = 3 }; /* Among the modes. */
 
 /* For each axis of the input. */
 struct target {
@@ -53,11 +55,11 @@ static void require_zeros(struct site *site, const char *name) {
         qrt_ir_require(site, name, list.items[i] == 0);
 }
 
-static void read_mode(struct site *site, bool shrinks, bool grows, struct resize_params *mode) {
+static void read_mode(struct site *site, bool linear, bool shrinks, bool grows,
+                      struct resize_params *mode) {
     static const enum resize_coordinates coordinates[] = {
         RESIZE_HALF_PIXEL, RESIZE_PYTORCH_HALF_PIXEL, RESIZE_ALIGN_CORNERS, RESIZE_ASYMMETRIC,
         RESIZE_TF_HALF_PIXEL_FOR_NEAREST};
-    bool linear = qrt_ir_choice(site, "mode", CHOICES("nearest", "linear", "linear_onnx"));
     mode->function = linear ? RESIZE_LINEAR : RESIZE_NEAREST;
     mode->coordinates =
         coordinates[qrt_ir_choice(site, "coordinate_transformation_mode",
@@ -78,7 +80,6 @@ static void read_mode(struct site *site, bool shrinks, bool grows, struct resize
     }
     qrt_ir_require(site, "antialias",
                    !qrt_ir_flag(site, "antialias", false) || !linear || !shrinks);
-    qrt_ir_text(site, "cube_coeff");
     require_zeros(site, "pads_begin");
     require_zeros(site, "pads_end");
 }
@@ -127,9 +128,12 @@ static struct value *translate_interpolate(struct site *site) {
         shrinks |= scale ? scale < 1 : growth.min < 0;
         grows |= scale ? scale > 1 : growth.max > 0;
     }
-    read_mode(site, shrinks, grows, &resize.mode);
+    int mode = qrt_ir_choice(site, "mode", CHOICES("nearest", "linear", "linear_onnx", "cubic"));
+    float slope = qrt_ir_real(site, "cube_coeff", -0.75F);
+    read_mode(site, mode > 0, shrinks, grows, &resize.mode);
     x = qrt_build_transpose(graph, qrt_part_name(graph, site->name, "channels_last"), x, order);
-    x = qrt_build(graph, &qrt_op_resize, site->name, &resize, INPUTS(x));
+    x = mode == CUBIC ? qrt_build_cubic_resize(graph, site->name, x, &resize, slope)
+                      : qrt_build(graph, &qrt_op_resize, site->name, &resize, INPUTS(x));
     x = qrt_build_transpose(graph, qrt_part_name(graph, site->name, "back"), x,
                             qrt_invert_order(&order, IMAGE_RANK));
     return qrt_build_reshape(graph, site->name, x, result);

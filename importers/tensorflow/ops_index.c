@@ -108,22 +108,10 @@ static struct value *translate_band(struct tf_site *site) {
 
 /* Reverses the start of each sequence, as far as its length. */
 static struct value *translate_reverse_sequence(struct tf_site *site) {
-    struct graph *graph = site->graph;
-    struct value *x = site->inputs[0];
-    int time, batch;
-    if (!qrt_find_axis(graph, qrt_tf_integer(site, "seq_dim", 0), x->shape.rank, &time) ||
-        !qrt_find_axis(graph, qrt_tf_integer(site, "batch_dim", 0), x->shape.rank, &batch))
-        return NULL;
-    struct shape column = x->shape;
-    for (int axis = 0; axis < column.rank; axis++)
-        column.dims[axis] = axis == batch ? column.dims[axis] : DIM_ONE;
-    struct value *lengths =
-        qrt_build_reshape(graph, site->name, qrt_tf_cast(site, site->inputs[1], QRT_I64), column);
-    struct value *steps = qrt_build_positions(graph, site->name, &x->shape, time);
-    struct value *mirrored = TF_COMPUTE(site, SUBTRACT, TF_WITH(site, SUBTRACT, lengths, 1), steps);
-    steps = TF_COMPUTE(site, SELECT, TF_WITH(site, LESS, mirrored, 0), steps, mirrored);
-    return qrt_build_gather_elements(graph, site->name, x,
-                                     qrt_build_expand(graph, site->name, steps, x->shape), time);
+    return qrt_build_reverse_sequence(site->graph, site->name,
+                                      (struct sequences){site->inputs[0], site->inputs[1],
+                                                         qrt_tf_integer(site, "batch_dim", 0),
+                                                         qrt_tf_integer(site, "seq_dim", 0)});
 }
 
 /* Lists. */

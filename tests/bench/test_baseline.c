@@ -1,6 +1,8 @@
 /* The baseline's time means something only if it computes the model. */
 #include "bench/baseline/baseline.h"
 #include "calib/observe/engine.h"
+#include "calib/ops/arithmetic.h"
+#include "calib/ops/indexing.h"
 #include "calib/simplify/simplify.h"
 #include "tests/support/networks.h"
 #include "tests/support/random_graph.h"
@@ -37,7 +39,17 @@ static void computes_random_graphs(const struct test *test) {
     }
 }
 
+static void computes_sizes_that_the_data_decides(const struct test *test) {
+    struct graph *graph = qrt_graph_create(test->region, test->error);
+    struct value *x = qrt_graph_input(graph, "x", QRT_F32, qrt_constant_shape(graph, &DIMS(2, 9)));
+    struct value *places = qrt_build_find(
+        graph, "places", qrt_build_with_number(graph, "positive", COMPUTE_GREATER, x, 0));
+    qrt_graph_output(graph, "y", qrt_build_cast(graph, "y", places, QRT_F32));
+    check_graph(test, graph, DIMS(2, 9), "positive places");
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {TEST(computes_each_family), TEST(computes_random_graphs)};
+    const struct CMUnitTest tests[] = {TEST(computes_each_family), TEST(computes_random_graphs),
+                                       TEST(computes_sizes_that_the_data_decides)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

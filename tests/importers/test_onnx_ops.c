@@ -1,4 +1,5 @@
 /* The meaning of ONNX ops, above all where versions differ or ONNX's own tests are thin. */
+#include "calib/ops/lower_bounds.h"
 #include "tests/support/onnx.h"
 
 #include <inttypes.h>
@@ -196,13 +197,40 @@ static void transposed_convs_match_their_definition(const struct test *test) {
     }
 }
 
+static void a_cubic_resize_follows_a_dynamic_size(const struct test *test) {
+    assert_holds(run_dynamic(test, 18, "y = Resize x _ 1.,1.,1.,2. mode=cubic", DIMS(1, 1, 1, 2)),
+                 DIMS(1, 1, 1, 4), VALUES(0.89453125F, 1.2265625F, 1.7734375F, 2.10546875F));
+}
+
+static struct graph *import_strides(const struct test *test, int64_t least) {
+    const char *text = "input x n,1,w; a = Conv x ~1,1,10 strides=5,; b = Conv a ~1,1,3 strides=2,;"
+                       "y = Conv b ~1,1,2 strides=2,";
+    struct symbol bound = {"w", least, 999};
+    struct graph *graph = import_onnx(test, write_onnx(test, 18, text),
+                                      (struct import_request){.bounds = &bound, .bound_count = 1});
+    assert_ok(test, graph);
+    return graph;
+}
+
+static void a_bound_that_is_too_low_is_told_its_remedy(const struct test *test) {
+    assert_refused(test, qrt_check_lower_bounds(import_strides(test, 1), test->error), "node 'a",
+                   "add --dim w=30..999");
+    assert_ok(test, qrt_check_lower_bounds(import_strides(test, 30), test->error));
+}
+
+static void strides_merge_into_one_division(const struct test *test) {
+    const struct graph *graph = import_strides(test, 30);
+    assert_string_equal(qrt_shape_name(graph, &graph->outputs[0].value->shape),
+                        "nx1x((w+10)/20)-1");
+}
+
 static void refusals_name_the_node_and_the_cause(const struct test *test) {
     static const struct {
         const char *text, *cause;
     } cases[] = {
         {"y = Relu x slope=2", "attribute 'slope' = 2"},
         {"y = LeakyRelu x alpha=2", "attribute 'alpha'"},
-        {"y = Resize x _ 1.,1.,2.,2. mode=cubic", "'mode' = 'cubic'"},
+        {"y = Resize x _ 1.,1.,2.,2. mode=cubic exclude_outside=1", "'exclude_outside' = 1"},
         {"y = Resize x _ 1.,2.,2.,2.", "only height and width"},
         {"y = Conv x ~4,3,1,1 group=3", "3 groups do not divide 4"},
         {"y = Conv x ~4,3,1,1 strides=0,1", "strides must lie in 1.."},
@@ -240,6 +268,9 @@ int main(void) {
         TEST(a_computed_start_counts_from_the_end_when_negative),
         TEST(bytes_are_cast_to_floats),
         TEST(transposed_convs_match_their_definition),
+        TEST(a_cubic_resize_follows_a_dynamic_size),
+        TEST(a_bound_that_is_too_low_is_told_its_remedy),
+        TEST(strides_merge_into_one_division),
         TEST(refusals_name_the_node_and_the_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
