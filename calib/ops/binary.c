@@ -108,10 +108,23 @@ static bool lower(struct lowering *lowering, const struct node *node, qrt_error 
     return true;
 }
 
-/* A small divisor would round to 0. */
+static bool is_wave(const struct value *value) {
+    const struct node *node = value->producer;
+    while (node && (node->op->rule == RULE_KEEPS || node->op == &qrt_op_affine))
+        node = node->inputs[0]->producer;
+    if (!node || node->op != &qrt_op_math)
+        return false;
+    uint32_t function = ((const struct compute_params *)node->attributes)->function;
+    return function == COMPUTE_SIN || function == COMPUTE_COS;
+}
+
+/* A small divisor would round to 0. The waves of rotary positions have shown only the phases of the
+ * positions that were calibrated. */
 static bool defies_ranges(const struct graph *graph, const struct node *node) {
     (void)graph;
     const struct binary_attributes *binary = node->attributes;
+    if (binary->function == BINARY_MULTIPLY)
+        return is_wave(node->inputs[0]) || is_wave(node->inputs[1]);
     return binary->function == BINARY_DIVIDE && !node->inputs[1]->data;
 }
 

@@ -21,6 +21,8 @@ static bool read_symbols(const struct graph *graph, const struct value *input,
         return refuse_input(graph, input, array, error);
     for (int axis = 0; axis < input->shape.rank; axis++) {
         const struct dim_entry *entry = &graph->dims->entries[input->shape.dims[axis]];
+        if (entry->op == DIM_CONSTANT && entry->value != array->shape.dims[axis])
+            return refuse_input(graph, input, array, error);
         if (entry->op != DIM_SYMBOL)
             continue;
         const struct symbol *symbol = &graph->dims->symbols[entry->symbol];
@@ -93,7 +95,13 @@ static bool check_sizes(const struct graph *graph, const struct array *inputs, c
     for (int i = 0; i < graph->input_count; i++) {
         qrt_shape expected = qrt_shape_evaluate(&graph->inputs[i]->shape, dims);
         if (memcmp(expected.dims, inputs[i].shape.dims, expected.rank * sizeof(int64_t)) != 0)
-            return refuse_input(graph, graph->inputs[i], &inputs[i], error);
+            return qrt_fail(
+                error,
+                "input '%s' (%s) is %s, but should be %s to agree with the other inputs; if they "
+                "may differ, give each input's axes their own names with --shape",
+                graph->inputs[i]->name, qrt_shape_name(graph, &graph->inputs[i]->shape),
+                qrt_shape_text((int)expected.rank, inputs[i].shape.dims).text,
+                qrt_shape_text((int)expected.rank, expected.dims).text);
     }
     for (const struct node *node = graph->first; node; node = node->next)
         if (!check_node(graph, node, dims, error))

@@ -127,7 +127,7 @@ static bool compile(struct job *job, qrt_error *error) {
         .graph = graph,
         .settings = request->settings,
         .notes = {signature.preprocess, data.class_names.items, data.class_names.count,
-                  .options = qrt_job_plan_options(job)},
+                  .options = qrt_job_plan_options(job, graph)},
         .reporter = job->reporter,
         .save_statistics = request->save_statistics != NULL,
         .to_score = to_score,

@@ -40,7 +40,7 @@ static json_t *describe_preprocess(struct region *region, const struct preproces
 }
 
 static void describe_ports(const struct job *job, const char *key, const struct plan_port *ports,
-                           size_t count) {
+                           size_t count, const json_t *grids) {
     json_t *list = json_array();
     json_object_set_new(job->result, key, list);
     for (size_t i = 0; i < count; i++) {
@@ -51,6 +51,9 @@ static void describe_ports(const struct job *job, const char *key, const struct 
             list, json_pack("{so ss so so so*}", "name", qrt_json_text(port->name), "type",
                             qrt_type_name(port->type), "shape", qrt_json_shape(&port->min),
                             "max_shape", qrt_json_shape(&port->max), "preprocess", preprocess));
+        json_t *grid = json_object_get(grids, port->name);
+        if (grid)
+            json_object_update(json_array_get(list, i), grid);
     }
 }
 
@@ -94,7 +97,10 @@ static qrt_plan *pack_in_float(struct job *job, qrt_error *error) {
                                       .reporter = job->reporter};
     compilation.settings.fp32 = true;
     struct compile_result result;
-    if (!compilation.graph || !qrt_compile_graph(&compilation, &result, error))
+    if (!compilation.graph)
+        return NULL;
+    compilation.notes.options = qrt_job_plan_options(job, compilation.graph);
+    if (!qrt_compile_graph(&compilation, &result, error))
         return NULL;
     return qrt_job_load_plan(job, (struct bytes){result.plan.data, result.plan.size}, error);
 }
@@ -113,8 +119,11 @@ static bool inspect(struct job *job, qrt_error *error) {
     const qrt_context *context = plan ? qrt_job_context(job, plan, error) : NULL;
     if (!context)
         return false;
-    describe_ports(job, "inputs", plan->inputs, plan->input_count);
-    describe_ports(job, "outputs", plan->outputs, plan->output_count);
+    json_t *options = qrt_json_keep(job->region, json_loads(plan->options, 0, NULL));
+    const json_t *grids = json_object_get(options, "grids");
+    describe_ports(job, "inputs", plan->inputs, plan->input_count, grids);
+    describe_ports(job, "outputs", plan->outputs, plan->output_count, grids);
+    json_object_del(options, "grids");
     json_t *steps = json_array();
     for (size_t i = 0; i < plan->step_count; i++)
         json_array_append_new(steps, describe_step(&context->binding.steps[i]));
@@ -123,7 +132,7 @@ static bool inspect(struct job *job, qrt_error *error) {
     if (planned) {
         json_object_set_new(job->result, "class_names",
                             json_integer((json_int_t)plan->class_count));
-        json_object_set_new(job->result, "options", json_loads(plan->options, 0, NULL));
+        json_object_set(job->result, "options", options);
     }
     return true;
 }

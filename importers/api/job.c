@@ -1,5 +1,6 @@
 #include "importers/api/job.h"
 
+#include "importers/api/grids.h"
 #include "importers/api/json.h"
 
 #include <stdlib.h>
@@ -103,7 +104,7 @@ static json_t *option_value(const struct job *job, const struct option_row *row)
     return value;
 }
 
-const char *qrt_job_plan_options(const struct job *job) {
+const char *qrt_job_plan_options(const struct job *job, const struct graph *graph) {
     json_t *object = qrt_json_keep(job->region, json_object());
     const struct option_row *row = NULL;
     for (size_t i = 0; (row = qrt_option_row(i)); i++) {
@@ -112,6 +113,9 @@ const char *qrt_job_plan_options(const struct job *job) {
         if (value)
             json_object_set_new(object, row->about.name, value);
     }
+    json_t *grids = qrt_describe_grids(graph);
+    if (grids)
+        json_object_set(object, "grids", grids);
     char *text = json_dumps(object, JSON_COMPACT);
     qrt_region_defer(job->region, free, text);
     return text;

@@ -49,7 +49,7 @@ bool qrt_job_has_data(const struct job *job);
 /* Parts of results. */
 
 /* The options that shape a plan, as a JSON object of texts and lists of texts. */
-const char *qrt_job_plan_options(const struct job *job);
+const char *qrt_job_plan_options(const struct job *job, const struct graph *graph);
 
 /* The result so far, with its warnings, to be released with free; or NULL. */
 char *qrt_job_result_text(const struct job *job);

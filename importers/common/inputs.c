@@ -159,7 +159,9 @@ static bool check_bounded(const struct signature *signature) {
     return !*shapes ||
            qrt_fail(signature->graph->error,
                     "the model leaves input sizes open; add%s with a size for each N%s%s", shapes,
-                    all_named ? ", or keep them dynamic with" : "", all_named ? bounds : "");
+                    all_named ? ", or keep them dynamic with"
+                              : ", or a name that --dim NAME=MIN..MAX bounds",
+                    all_named ? bounds : "");
 }
 
 static bool add_input(const struct signature *signature, const struct declared_input *input) {

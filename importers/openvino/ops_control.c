@@ -244,6 +244,43 @@ static bool follow_back_edges(struct loop_body *loop, struct loop *plan) {
     return true;
 }
 
+/* A TensorFlow list arrives with sizes of 1, and the body broadcasts it before writing to it. */
+static bool is_list(const struct loop_body *loop, const struct tie *tie) {
+    const struct layer *writer = tie->carried < 0 ? NULL : loop->next[tie->carried]->layer;
+    if (!writer || !qrt_ir_is(writer, "ScatterUpdate") || writer->input_count == 0)
+        return false;
+    const struct layer *widener = writer->inputs[0]->layer;
+    return qrt_ir_is(widener, "Broadcast") && widener->input_count > 0 &&
+           widener->inputs[0] == tie->inner;
+}
+
+/* A trip before the loop, which nothing reads, tells the lists' full sizes. */
+static bool widen_lists(struct loop_body *loop, struct loop *plan) {
+    const struct body *body = &loop->body;
+    struct graph *graph = body->site->graph;
+    const char *name = qrt_part_name(graph, body->site->name, "list");
+    size_t bytes = (size_t)plan->carried_count * sizeof(struct value *);
+    struct value **initial = NULL;
+    struct trip trial = {0};
+    for (const struct tie *tie = body->inputs; tie < body->inputs + body->input_count; tie++) {
+        if (!is_list(loop, tie))
+            continue;
+        if (!initial) {
+            trial.index = qrt_build_number(graph, name, QRT_I64, 0);
+            trial.carried = qrt_duplicate(graph->region, plan->initial, bytes);
+            trial.scans = NEW(graph->region, struct value *, plan->scan_count);
+            plan->initial = initial = qrt_duplicate(graph->region, plan->initial, bytes);
+            if (!build_trip(loop, &trial))
+                return false;
+        }
+        struct value **list = &initial[tie->carried];
+        *list = qrt_build_expand(graph, name, *list, trial.carried[tie->carried]->shape);
+        if (!*list)
+            return false;
+    }
+    return true;
+}
+
 /* A Loop's count is endless if negative. A TensorIterator's is that of a sliced input's parts. */
 static bool count_trips(const struct body *body, struct loop *plan) {
     struct site *site = body->site;
@@ -286,7 +323,7 @@ static struct value *translate_loop(struct site *site) {
         plan.scan_count += is_scan(&body->outputs[i]);
     struct value **results =
         NEW(site->graph->region, struct value *, plan.carried_count + plan.scan_count);
-    if (!qrt_build_loop(site->graph, site->name, &plan, results))
+    if (!widen_lists(&loop, &plan) || !qrt_build_loop(site->graph, site->name, &plan, results))
         return NULL;
     struct value **scan = results + plan.carried_count;
     for (const struct tie *tie = body->outputs; tie < body->outputs + body->output_count; tie++)

@@ -2,6 +2,7 @@
  * that vary. */
 #include "tests/calib/calibration.h"
 
+#include "calib/ops/arithmetic.h"
 #include "calib/ops/indexing.h"
 #include "runtime/plan.h"
 
@@ -158,6 +159,20 @@ static void a_sum_over_the_tokens_stays_in_float(const struct test *test) {
     assert_int_equal(finding_of(&calibration.findings, share).precision, FLOAT_NO_RANGE);
 }
 
+static void a_rotation_by_position_stays_in_float(const struct test *test) {
+    struct builder net = start_graph(test);
+    struct value *x = add_dense(&net, add_sequence(&net), WIDTH);
+    struct value *angles = qrt_build_cast(
+        net.graph, "angles", qrt_build_positions(net.graph, "positions", &x->shape, 1), QRT_F32);
+    struct value *turned =
+        add_binary(&net, BINARY_MULTIPLY, x,
+                   qrt_build_compute(net.graph, "sine", COMPUTE_SIN, INPUTS(angles)));
+    add_output(&net, add_dense(&net, turned, 8));
+    struct calibration calibration = calibrate(
+        test, net.graph, draw_samples(test, (struct outliers){1, 1}), (struct settings){0});
+    assert_int_equal(finding_of(&calibration.findings, turned).precision, FLOAT_NO_RANGE);
+}
+
 static void a_mask_of_minus_infinity_is_no_fault(const struct test *test) {
     struct builder net = start_graph(test);
     struct array mask = random_array(test, DIMS(1, 1, WIDTH), 0, 0);
@@ -263,6 +278,7 @@ int main(void) {
         TEST(an_activation_before_row_ranges_stays_in_float),
         TEST(a_sample_does_not_depend_on_its_batch_mates),
         TEST(a_sum_over_the_tokens_stays_in_float),
+        TEST(a_rotation_by_position_stays_in_float),
         TEST(a_mask_of_minus_infinity_is_no_fault),
         TEST(an_embedding_table_is_stored_in_bytes),
         TEST(a_reserved_context_changes_length_without_allocating),

@@ -2,6 +2,7 @@
 #include "importers/data/npz.h"
 #include "tests/cli/script.h"
 #include "tests/importers/data_files.h"
+#include "tests/support/fixtures.h"
 
 #include <math.h>
 #include <signal.h>
@@ -33,6 +34,16 @@ static void the_main_job_from_start_to_end(const struct test *test) {
                 number(model, "macs") == number(facts, "macs"));
     assert_true(json_equal(json_object_get(model, "outputs"), json_object_get(facts, "outputs")));
     assert_mentions(succeed(test, "\"$QRT\" inspect p"), "64x1x28x28", "weight bound", "gray");
+}
+
+static void a_quantized_plan_tells_what_its_integers_mean(const struct test *test) {
+    succeed(test, "qrt compile " FIXTURE("tflite/network_int8.tflite") " -o p");
+    json_t *facts = json_of(test, "\"$QRT\" inspect p");
+    json_t *input = json_array_get(json_object_get(facts, "inputs"), 0);
+    json_t *output = json_array_get(json_object_get(facts, "outputs"), 0);
+    assert_float_equal(number(input, "scale"), 0.007010832, 1e-7);
+    assert_float_equal(number(output, "scale"), 0.01591361, 1e-7);
+    assert_true(number(input, "zero_point") == -1 && number(output, "zero_point") == -58);
 }
 
 static void a_plan_depends_only_on_its_inputs_and_options(const struct test *test) {
@@ -215,6 +226,7 @@ static void only_a_missed_goal_has_status_3(const struct test *test) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(the_main_job_from_start_to_end),
+        TEST(a_quantized_plan_tells_what_its_integers_mean),
         TEST(a_plan_depends_only_on_its_inputs_and_options),
         TEST(run_stacks_samples_as_they_came),
         TEST(a_score_near_chance_names_its_cause),
