@@ -4,9 +4,8 @@
 
 #include "calib/ops/build.h"
 
-/* A scalar constant. */
+/* A scalar constant; and one that fills a shape. */
 struct value *qrt_build_number(struct graph *graph, const char *name, qrt_type type, double number);
-
 struct value *qrt_build_filled(struct graph *graph, const char *name, qrt_type type, double number,
                                struct shape shape);
 

@@ -47,6 +47,15 @@ bool qrt_find_axes(struct graph *graph, struct integers given, int rank, int axe
     return true;
 }
 
+bool qrt_mark_axes(struct graph *graph, struct integers given, int rank, bool marks[QRT_MAX_RANK]) {
+    int axes[QRT_MAX_RANK];
+    if (!qrt_find_axes(graph, given, rank, axes))
+        return false;
+    for (int64_t i = 0; i < given.count; i++)
+        marks[axes[i]] = true;
+    return true;
+}
+
 bool qrt_value_axis(struct graph *graph, const struct value *value, int rank, int *axis) {
     struct integers list;
     if (!qrt_value_integers(graph, value, "axis", &list))
@@ -89,12 +98,9 @@ struct value *qrt_build_open_reshape(struct graph *graph, const char *name, stru
 
 struct value *qrt_build_squeeze(struct graph *graph, const char *name, struct value *x,
                                 struct integers given) {
-    int axes[QRT_MAX_RANK];
-    if (!x || !qrt_find_axes(graph, given, x->shape.rank, axes))
-        return NULL;
     bool dropped[QRT_MAX_RANK] = {false};
-    for (int64_t i = 0; i < given.count; i++)
-        dropped[axes[i]] = true;
+    if (!x || !qrt_mark_axes(graph, given, x->shape.rank, dropped))
+        return NULL;
     struct shape shape = {0};
     for (int axis = 0; axis < x->shape.rank; axis++) {
         struct dim_range bounds = qrt_dim_bounds(graph->dims, x->shape.dims[axis]);

@@ -18,6 +18,9 @@ bool qrt_value_integers(struct graph *graph, const struct value *value, const ch
 bool qrt_find_axis(struct graph *graph, int64_t given, int rank, int *axis);
 bool qrt_find_axes(struct graph *graph, struct integers given, int rank, int axes[QRT_MAX_RANK]);
 
+/* Sets the flag of each axis in a list. */
+bool qrt_mark_axes(struct graph *graph, struct integers given, int rank, bool marks[QRT_MAX_RANK]);
+
 /* Reads a constant that is one axis. */
 bool qrt_value_axis(struct graph *graph, const struct value *value, int rank, int *axis);
 
@@ -30,7 +33,6 @@ struct value *qrt_build_squeeze(struct graph *graph, const char *name, struct va
                                 struct integers given);
 struct value *qrt_build_unsqueeze(struct graph *graph, const char *name, struct value *x,
                                   struct integers given);
-
 struct value *qrt_build_add_axis(struct graph *graph, const char *name, struct value *x,
                                  int64_t given);
 struct value *qrt_build_drop_axis(struct graph *graph, const char *name, struct value *x,

@@ -193,14 +193,8 @@ void qrt_keras_expect(struct site *site, const char *key, const struct value *we
 }
 
 bool qrt_keras_axes(struct site *site, const char *key, int rank, bool axes[QRT_MAX_RANK]) {
-    struct integers given = qrt_keras_integers(site, key);
     bool all = !qrt_keras_setting(site, key);
-    int found[QRT_MAX_RANK];
-    if (!qrt_find_axes(site->graph, given, rank, found))
-        return false;
     for (int axis = 0; axis < QRT_MAX_RANK; axis++)
         axes[axis] = all && axis < rank;
-    for (int64_t i = 0; i < given.count; i++)
-        axes[found[i]] = true;
-    return true;
+    return qrt_mark_axes(site->graph, qrt_keras_integers(site, key), rank, axes);
 }

@@ -8,12 +8,11 @@ static struct value *translate_reduce(struct site *site) {
     bool may_skip = qrt_onnx_integer(site, "noop_with_empty_axes", 0);
     struct moved_list place = {"axes", 1, reduction.function == REDUCTION_SUM ? 13 : 18};
     struct integers given;
-    int axes[QRT_MAX_RANK];
     if (!qrt_onnx_moved_integers(site, place, &given) ||
-        !qrt_find_axes(site->graph, given, x->shape.rank, axes))
+        !qrt_mark_axes(site->graph, given, x->shape.rank, reduction.axes))
         return NULL;
-    for (int64_t i = 0; i < (given.count || may_skip ? given.count : x->shape.rank); i++)
-        reduction.axes[axes[i]] = true;
+    for (int axis = 0; given.count == 0 && !may_skip && axis < x->shape.rank; axis++)
+        reduction.axes[axis] = true;
     return qrt_build_reduce(site->graph, site->name, x, reduction);
 }
 

@@ -1,8 +1,6 @@
 /* Ops that keep every element, and change only the shape or the order. */
 #include "importers/onnx/translate.h"
 
-#include <inttypes.h>
-
 static struct value *reshape(struct site *site, struct shape shape) {
     return qrt_build_reshape(site->graph, site->name, site->inputs[0], shape);
 }

@@ -105,13 +105,8 @@ bool qrt_ir_input_axis(struct site *site, int input, int rank, int *axis) {
 
 bool qrt_ir_input_axes(struct site *site, int input, bool axes[QRT_MAX_RANK]) {
     struct integers list;
-    int found[QRT_MAX_RANK];
-    if (!qrt_ir_input_integers(site, input, "axes", &list) ||
-        (list.count > 0 && !qrt_find_axes(site->graph, list, site->inputs[0]->shape.rank, found)))
-        return false;
-    for (int64_t i = 0; i < list.count; i++)
-        axes[found[i]] = true;
-    return true;
+    return qrt_ir_input_integers(site, input, "axes", &list) &&
+           qrt_mark_axes(site->graph, list, site->inputs[0]->shape.rank, axes);
 }
 
 /* Shorthands. */

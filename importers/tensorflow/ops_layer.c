@@ -79,12 +79,9 @@ static struct value *translate_reduce(struct tf_site *site) {
     struct reduction reduction = {(enum reduction_function)site->variant,
                                   .keeps_axes = qrt_tf_flag(site, "keep_dims", false)};
     struct integers given;
-    int axes[QRT_MAX_RANK];
     if (!qrt_value_integers(site->graph, site->inputs[1], "axes", &given) ||
-        !qrt_find_axes(site->graph, given, x->shape.rank, axes))
+        !qrt_mark_axes(site->graph, given, x->shape.rank, reduction.axes))
         return NULL;
-    for (int64_t i = 0; i < given.count; i++)
-        reduction.axes[axes[i]] = true;
     return given.count ? qrt_build_reduce(site->graph, site->name, x, reduction) : x;
 }
 

@@ -3,8 +3,6 @@
 #include "importers/tflite/schema.h"
 #include "runtime/tensor.h"
 
-#include <inttypes.h>
-
 /* A sparse constant may be far larger than its file, but no layer has this many weights. */
 #define MAX_SPARSE_ELEMENTS 0x1p28
 
