@@ -1,4 +1,5 @@
 /* Metrics, goals and the search. */
+#include "calib/ops/indexing.h"
 #include "tests/calib/fragile.h"
 #include "tests/importers/data_files.h"
 
@@ -113,6 +114,22 @@ static void only_the_layer_at_fault_returns_to_float(const struct test *test) {
     }
 }
 
+static void an_embedding_table_can_return_to_float(const struct test *test) {
+    struct builder net = start_graph(test);
+    struct array ids = {QRT_I64, DIMS(1, 3), (int64_t[]){4, 0, 2}};
+    struct value *table = add_constant(&net, random_array(test, DIMS(9, 32), -1, 1));
+    struct value *input =
+        qrt_graph_input(net.graph, "ids", ids.type, qrt_constant_shape(net.graph, &ids.shape));
+    add_output(&net, add_dense(&net, qrt_build_gather(net.graph, "rows", table, input, 0), 8));
+    struct compile_job job = plain_job(test, net.graph, samples_of(test, &ids, 1));
+    job.to_score = job.samples;
+    job.goal = (struct goal){.loss = {LOSS_DECIBELS, 80}};
+    struct compile_result result;
+    assert_ok(test, qrt_compile_graph(&job, &result, test->error));
+    const struct tuning *tuning = &result.diagnosis.tuning;
+    assert_true(!tuning->trials[0].met && tuning->trials[tuning->chosen].met);
+}
+
 static void a_better_method_can_be_enough(const struct test *test) {
     struct array *arrays = random_arrays(test, FRAGILE_SAMPLE, 900);
     ((float *)arrays[3].data)[5] = 300;
@@ -223,6 +240,7 @@ int main(void) {
         TEST(boxes_may_be_joined_to_their_scores),
         TEST(a_goal_that_is_met_changes_nothing),
         TEST(only_the_layer_at_fault_returns_to_float),
+        TEST(an_embedding_table_can_return_to_float),
         TEST(a_better_method_can_be_enough),
         TEST(a_missed_goal_says_what_blocks_it),
         TEST(a_full_cache_changes_no_score),

@@ -3,6 +3,7 @@
 #include "tests/cli/script.h"
 #include "tests/importers/data_files.h"
 #include "tests/support/fixtures.h"
+#include "tests/support/onnx.h"
 
 #include <math.h>
 #include <signal.h>
@@ -44,6 +45,14 @@ static void a_quantized_plan_tells_what_its_integers_mean(const struct test *tes
     assert_float_equal(number(input, "scale"), 0.007010832, 1e-7);
     assert_float_equal(number(output, "scale"), 0.01591361, 1e-7);
     assert_true(number(input, "zero_point") == -1 && number(output, "zero_point") == -58);
+}
+
+static void a_past_may_be_empty(const struct test *test) {
+    save_onnx(test, write_onnx(test, 18, "input x 1,past; y = Pad x 0,0,0,1 7."), "m.onnx");
+    write_array(test, "none.npy", qrt_array_create(test->region, QRT_F32, DIMS(1, 0)));
+    succeed(test, "qrt compile m.onnx --dim past=0..9 --precision fp32 -o p");
+    json_t *outputs = json_object_get(json_of(test, "qrt run p --input none.npy"), "outputs");
+    assert_true(number(json_array_get(outputs, 0), "mean") == 7);
 }
 
 static void a_plan_depends_only_on_its_inputs_and_options(const struct test *test) {
@@ -227,6 +236,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(the_main_job_from_start_to_end),
         TEST(a_quantized_plan_tells_what_its_integers_mean),
+        TEST(a_past_may_be_empty),
         TEST(a_plan_depends_only_on_its_inputs_and_options),
         TEST(run_stacks_samples_as_they_came),
         TEST(a_score_near_chance_names_its_cause),
