@@ -56,16 +56,21 @@ static bool within_one_place(float found, double exact) {
            found == nextafterf(expected, found) || fabs(found - exact) < 0x1p-126;
 }
 
+/* musl's is finite for some negative numbers. */
+static double real_acosh(double x) {
+    return x < 1 ? NAN : acosh(x);
+}
+
 bool check_elementary(struct trial *trial) {
     static const struct {
         enum compute_function function;
         double (*exact)(double);
     } functions[] = {
-        {COMPUTE_LOG, log},           {COMPUTE_SIN, sin},     {COMPUTE_COS, cos},
-        {COMPUTE_TAN, tan},           {COMPUTE_ASIN, asin},   {COMPUTE_ACOS, acos},
-        {COMPUTE_ATAN, atan},         {COMPUTE_SINH, sinh},   {COMPUTE_COSH, cosh},
-        {COMPUTE_ASINH, asinh},       {COMPUTE_ACOSH, acosh}, {COMPUTE_ATANH, atanh},
-        {COMPUTE_MISH, mish},         {COMPUTE_ELU, elu},     {COMPUTE_ROUND, rint},
+        {COMPUTE_LOG, log},           {COMPUTE_SIN, sin},          {COMPUTE_COS, cos},
+        {COMPUTE_TAN, tan},           {COMPUTE_ASIN, asin},        {COMPUTE_ACOS, acos},
+        {COMPUTE_ATAN, atan},         {COMPUTE_SINH, sinh},        {COMPUTE_COSH, cosh},
+        {COMPUTE_ASINH, asinh},       {COMPUTE_ACOSH, real_acosh}, {COMPUTE_ATANH, atanh},
+        {COMPUTE_MISH, mish},         {COMPUTE_ELU, elu},          {COMPUTE_ROUND, rint},
         {COMPUTE_SOFTPLUS, softplus}, {COMPUTE_POWER, NULL},
     };
     static const double special[] = {0, -0.0, 1, -1, 2, -3, 0.5, INFINITY, -INFINITY, NAN};
