@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <getopt.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +20,7 @@ static const char help[] =
     "  --address ADDRESS    Default: 127.0.0.1.\n"
     "  --port N             0 takes a free one. Default: 8000.\n"
     "  --threads N          For each inference. Default: 1.\n"
-    "  --contexts N         Inferences at once. Default: as many as fill the cores.\n"
+    "  --contexts N         Inferences at once. Default: enough to fill the cores.\n"
     "  --max-bytes N        Of a request's body. Default: 16777216.\n"
     "  --max-connections N  Default: 256.\n"
     "  --help\n";
@@ -116,6 +117,14 @@ static bool serve(struct server *server, qrt_error *error) {
     return true;
 }
 
+/* glibc would give each image's buffers back to the system, and fault them in for the next. */
+static void keep_freed_memory(void) {
+#ifdef M_MMAP_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 8 << 20);
+#endif
+}
+
 int main(int count, char **words) {
     struct server server = {
         .address = "127.0.0.1",
@@ -124,6 +133,7 @@ int main(int count, char **words) {
         .max_connections = 256,
         .model = {.name = "model", .threads = 1, .lock = PTHREAD_MUTEX_INITIALIZER},
     };
+    keep_freed_memory();
     qrt_error error;
     bool served = parse_options(&server, count, words, &error) && serve(&server, &error);
     model_unload(&server.model);

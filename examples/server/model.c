@@ -23,6 +23,8 @@ static bool count_contexts(struct model *model, const qrt_plan *plan, qrt_error 
         return false;
     size_t cores = qrt_context_threads(widest);
     model->contexts = cores > model->threads ? cores / model->threads : 1;
+    if (model->threads == 1)
+        model->contexts *= 2; /* Or a core idles while a context passes to the next request. */
     qrt_context_destroy(widest);
     return true;
 }
