@@ -73,6 +73,8 @@ struct value *qrt_build_stack(struct graph *graph, const char *name, int axis,
 struct value *qrt_build_unstack(struct graph *graph, const char *name, struct value *x, int axis,
                                 struct value **parts, int count);
 
+struct value *qrt_build_reverse(struct graph *graph, const char *name, struct value *x, int axis);
+
 /* Rotates each of the stored `axes` towards its end: by its own shift, or all by one. */
 struct value *qrt_build_roll(struct graph *graph, const char *name, struct value *x,
                              const struct value *shifts, const struct value *axes);

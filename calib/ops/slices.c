@@ -188,3 +188,10 @@ struct value *qrt_build_pad(struct graph *graph, const char *name, struct value 
             x = pad_axis(graph, name, x, &pads, axis);
     return x;
 }
+
+struct value *qrt_build_reverse(struct graph *graph, const char *name, struct value *x, int axis) {
+    struct slice_range ranges[QRT_MAX_RANK] = {0};
+    ranges[axis] =
+        (struct slice_range){qrt_dim(graph->dims, -1), qrt_dim(graph->dims, INT32_MIN), -1};
+    return qrt_build_strided_slice(graph, name, x, ranges);
+}

@@ -1,4 +1,4 @@
-/* Lists of names for messages. */
+/* Lists of names. */
 #ifndef QRT_IMPORTERS_COMMON_NAMES_H
 #define QRT_IMPORTERS_COMMON_NAMES_H
 
@@ -15,5 +15,8 @@ void qrt_name_list_add(struct region *region, struct name_list *list, const char
 
 /* "'a', 'b' and 3 more", or "none". */
 const char *qrt_name_list_text(struct region *region, const struct name_list *list);
+
+/* The values that an attribute may take, ending with NULL. */
+#define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 #endif

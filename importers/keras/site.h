@@ -4,6 +4,7 @@
 
 #include "calib/ops/indexing.h"
 #include "calib/ops/layers.h"
+#include "importers/common/names.h"
 #include "importers/common/schedule.h"
 #include "importers/keras/model.h"
 
@@ -112,7 +113,6 @@ void qrt_keras_pair(struct site *site, const char *key, int64_t fallback, int64_
 
 /* An index into `choices`, which ends with NULL and starts with the default. */
 int qrt_keras_choice(struct site *site, const char *key, const char *const *choices);
-#define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* Rejects a setting that is not the size of this axis of the weights. */
 void qrt_keras_expect(struct site *site, const char *key, const struct value *weights, int axis);

@@ -161,13 +161,6 @@ static bool build_scan_trip(void *user, struct trip *trip) {
     return import_trip(repetition, trip);
 }
 
-static struct value *reverse(struct graph *graph, const char *name, struct value *x, int axis) {
-    struct slice_range ranges[QRT_MAX_RANK] = {0};
-    ranges[axis] =
-        (struct slice_range){qrt_dim(graph->dims, -1), qrt_dim(graph->dims, INT32_MIN), -1};
-    return qrt_build_strided_slice(graph, name, x, ranges);
-}
-
 /* Turns Scan's inputs into sequences that run forward along their first axis, or its outputs back.
  */
 static bool orient(struct site *site, struct value **values, int count, bool outputs) {
@@ -193,7 +186,7 @@ static bool orient(struct site *site, struct value **values, int count, bool out
         if (axis > 0)
             x = qrt_build_transpose(site->graph, name, x, order);
         if (x && directions.items && directions.items[i])
-            x = reverse(site->graph, name, x, outputs ? axis : 0);
+            x = qrt_build_reverse(site->graph, name, x, outputs ? axis : 0);
         values[i] = x;
         if (!x)
             return false;

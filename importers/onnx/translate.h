@@ -5,6 +5,7 @@
 #include "calib/ops/indexing.h"
 #include "calib/ops/layers.h"
 #include "importers/common/channels_first.h"
+#include "importers/common/names.h"
 #include "importers/onnx/tensor.h"
 #include "runtime/tensor.h"
 
@@ -94,10 +95,6 @@ struct integers qrt_onnx_integers(struct site *site, const char *name);
 
 /* An index into `choices`, which ends with NULL and starts with the default. */
 int qrt_onnx_choice(struct site *site, const char *name, const char *const *choices);
-#define CHOICES(...)                                                                               \
-    (const char *const[]) {                                                                        \
-        __VA_ARGS__, NULL                                                                          \
-    }
 
 /* Accepts only this value of an integer attribute. */
 void qrt_onnx_require(struct site *site, const char *name, int64_t value);

@@ -120,13 +120,6 @@ static bool read_slicing(struct site *site, const struct element *row, int rank,
            qrt_check_rank(site->graph, rank + 1);
 }
 
-static struct value *reverse(struct site *site, struct value *x, int axis) {
-    struct slice_range ranges[QRT_MAX_RANK] = {{0}};
-    ranges[axis] = (struct slice_range){qrt_dim(site->graph->dims, -1),
-                                        qrt_dim(site->graph->dims, INT32_MIN), -1};
-    return qrt_build_strided_slice(site->graph, site->name, x, ranges);
-}
-
 static dim_id part_count(struct site *site, const struct value *x, struct slicing slicing) {
     return qrt_dim_divide(site->graph->dims, x->shape.dims[slicing.axis], slicing.part);
 }
@@ -162,8 +155,9 @@ static struct value *join_parts(struct site *site, const struct tie *tie, struct
         move.joined.dims[axis] = rows->shape.dims[axis + 1];
     move.joined.dims[slicing.axis] =
         qrt_dim_multiply(graph->dims, rows->shape.dims[0], move.joined.dims[slicing.axis]);
-    return qrt_build_rearrange(graph, site->name, slicing.backward ? reverse(site, rows, 0) : rows,
-                               &move);
+    return qrt_build_rearrange(
+        graph, site->name, slicing.backward ? qrt_build_reverse(graph, site->name, rows, 0) : rows,
+        &move);
 }
 
 struct loop_body {

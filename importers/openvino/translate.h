@@ -4,6 +4,7 @@
 
 #include "calib/ops/indexing.h"
 #include "calib/ops/layers.h"
+#include "importers/common/names.h"
 #include "importers/openvino/network.h"
 
 struct ir_model {
@@ -87,7 +88,6 @@ bool qrt_ir_flag(struct site *site, const char *name, bool fallback);
 
 /* An index into `choices`, which ends with NULL and starts with the default. Case is ignored. */
 int qrt_ir_choice(struct site *site, const char *name, const char *const *choices);
-#define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* Says that the attribute's value is not supported, unless `supported`. */
 void qrt_ir_require(struct site *site, const char *name, bool supported);

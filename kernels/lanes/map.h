@@ -8,11 +8,7 @@
 #include "kernels/block.h"
 #include "kernels/lanes/lanes.h"
 
-/* The address is a number because it may lie outside any object. */
-ALWAYS_INLINE void prefetch_ahead(const void *from) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    __builtin_prefetch((const void *)((uintptr_t)from + 1024));
-}
+enum { INPUT_AHEAD = 1024 }; /* Bytes. */
 
 struct formula;
 ALWAYS_INLINE floats evaluate(const struct formula *formula, const floats *inputs);
@@ -62,6 +58,9 @@ ALWAYS_INLINE floats load_form(const uint8_t *row, enum form form, int64_t x, in
 ALWAYS_INLINE void map_stretch(const struct block *row, struct forms forms,
                                const struct formula *formula, struct clamp clamp,
                                struct stretch at) {
+    /* A model's input arrives cold, and in planes whose short rows outwit the CPU's guess. */
+    if (forms.inputs[0] == FLOATS && forms.output == BYTES)
+        prefetch_batch((const float *)row->inputs[0].data + at.x, INPUT_AHEAD);
     floats results[BATCH_VECTORS];
     UNROLL
     for (int v = 0; v < BATCH_VECTORS; v++) {
@@ -71,10 +70,6 @@ ALWAYS_INLINE void map_stretch(const struct block *row, struct forms forms,
         UNROLL
         for (int i = 0; i < BLOCK_MAX_INPUTS; i++)
             inputs[i] = load_form(row->inputs[i].data, forms.inputs[i], at.x + v * LANES, at.count);
-        /* A model's input arrives cold, and in planes whose short rows outwit the CPU's guess. */
-        if (forms.inputs[0] == FLOATS && forms.output == BYTES &&
-            v * sizeof(floats) % CACHE_LINE == 0)
-            prefetch_ahead((const float *)row->inputs[0].data + at.x + v * LANES);
         results[v] = evaluate(formula, inputs);
         if (forms.output == FLOATS)
             store_floats((float *)row->output.data + at.x + v * LANES,
