@@ -50,6 +50,8 @@ static bool calibrate(const struct compile_job *job, struct workshop *workshop,
     result->diagnosis.samples = statistics->samples + statistics->unseen_count;
     if (!qrt_warn_of_data_range(workshop, error))
         return false;
+    if (job->statistics_only)
+        return true;
     workshop->quantizer =
         qrt_quantizer_create(job->graph->region, statistics, &job->settings, job->reporter, error);
     return workshop->quantizer;
@@ -100,9 +102,12 @@ bool qrt_compile_graph(const struct compile_job *job, struct compile_result *res
     if (!qrt_simplify(job->graph, &job->settings, error) ||
         !qrt_check_lower_bounds(job->graph, error) ||
         !qrt_check_patterns(job->graph, &job->settings, error) ||
+        (job->check && !job->check(job->check_user, job->graph, error)) ||
         !check_ahead(job, &workshop, &judge, error) ||
         (!job->settings.fp32 && !quantize(job, &workshop, result, error)))
         return false;
+    if (job->statistics_only)
+        return true;
 
     struct diagnosis *diagnosis = &result->diagnosis;
     struct tuning *tuning = &diagnosis->tuning;

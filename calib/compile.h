@@ -15,6 +15,10 @@ struct compile_job {
     const struct saved_statistics *saved;
     size_t saved_count;
     bool save_statistics;
+    bool statistics_only; /* Stop there: the result has no plan. */
+    /* Optional: may refuse the simplified graph, before the long work. */
+    bool (*check)(const void *user, const struct graph *graph, qrt_error *error);
+    const void *check_user;
     const struct samples *to_score; /* Optional: what `goal` is judged on. */
     struct goal goal;
     int64_t label_offset; /* That the labels have had, for messages. */

@@ -20,6 +20,7 @@
     X(PASS_CHANNEL_SCALES, "channel-scales")                                                       \
     X(PASS_COMPENSATE_ROUNDING, "compensate-rounding")                                             \
     X(PASS_CORRECT_BIAS, "correct-bias")                                                           \
+    X(PASS_FLOAT_BIAS, "float-bias")                                                               \
     X(PASS_ROW_RANGES, "row-ranges")                                                               \
     X(PASS_BYTE_EMBEDDINGS, "byte-embeddings")                                                     \
     X(PASS_WIDEN, "widen")                                                                         \

@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -64,7 +62,7 @@ void qrt_file_release(struct bytes part) {
         (void)madvise((void *)(part.data - lead), part.size + lead, MADV_DONTNEED);
 }
 
-static bool write_all(int descriptor, struct bytes bytes) {
+bool qrt_write_all(int descriptor, struct bytes bytes) {
     for (size_t done = 0; done < bytes.size;) {
         ssize_t count = write(descriptor, bytes.data + done, bytes.size - done);
         if (count < 0 && errno != EINTR)
@@ -86,7 +84,7 @@ static bool copy_stream(struct stream stream, int descriptor, qrt_error *error) 
     for (int64_t count; (count = stream.read(stream.state, chunk, sizeof chunk, error)) != 0;) {
         if (count < 0)
             return false;
-        if (!write_all(descriptor, (struct bytes){chunk, (size_t)count}))
+        if (!qrt_write_all(descriptor, (struct bytes){chunk, (size_t)count}))
             return qrt_fail(error, "cannot unpack it: %s; set TMPDIR to a folder with room",
                             strerror(errno));
     }
@@ -124,75 +122,4 @@ const char *qrt_path_beside(struct region *region, const char *file, const char 
     if (!slash || path[0] == '/')
         return path;
     return qrt_format(region, "%.*s/%s", (int)(slash - file), file, path);
-}
-
-/* A file being written. A plain file is drafted beside its place and then renamed; a device or a
- * pipe cannot be replaced, so it has no draft. */
-struct output {
-    const char *path, *draft;
-    int descriptor;
-};
-
-static bool refuse_output(const char *path, qrt_error *error) {
-    return qrt_fail(error, "cannot write '%s': %s", path, strerror(errno));
-}
-
-static bool is_special(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
-}
-
-/* Leaves the reason for a failure in errno. */
-static bool open_draft(struct region *region, const char *path, struct output *output) {
-    struct stat old;
-    bool exists = stat(path, &old) == 0;
-    if (!exists && (errno != ENOENT || !*path))
-        return false;
-    if (exists && S_ISDIR(old.st_mode))
-        return (errno = EISDIR), false;
-    output->path = exists ? realpath(path, NEW(region, char, PATH_MAX)) : path;
-    if (!output->path || (exists && access(path, W_OK) != 0))
-        return false;
-    for (int attempt = 0;; attempt++) {
-        const char *name = qrt_format(region, ".qrt-%d-%d.tmp", (int)getpid(), attempt);
-        output->draft = qrt_path_beside(region, output->path, name);
-        output->descriptor = open(output->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (output->descriptor >= 0)
-            break;
-        if (errno != EEXIST)
-            return false;
-    }
-    if (exists)
-        (void)fchmod(output->descriptor, old.st_mode & 0777);
-    return true;
-}
-
-bool qrt_file_check_writable(struct region *region, const char *path, qrt_error *error) {
-    if (is_special(path))
-        return access(path, W_OK) == 0 || refuse_output(path, error);
-    struct output output;
-    if (!open_draft(region, path, &output))
-        return refuse_output(path, error);
-    close(output.descriptor);
-    unlink(output.draft);
-    return true;
-}
-
-bool qrt_file_write(struct region *region, const char *path, struct bytes bytes, qrt_error *error) {
-    struct output output = {.descriptor = -1};
-    if (is_special(path))
-        output.descriptor = open(path, O_WRONLY | O_CLOEXEC);
-    else
-        (void)open_draft(region, path, &output);
-    if (output.descriptor < 0)
-        return refuse_output(path, error);
-    bool done = write_all(output.descriptor, bytes) &&
-                (!output.draft ||
-                 (fsync(output.descriptor) == 0 && rename(output.draft, output.path) == 0));
-    if (!done)
-        (void)refuse_output(path, error);
-    if (!done && output.draft)
-        unlink(output.draft);
-    close(output.descriptor);
-    return done;
 }

@@ -1,4 +1,4 @@
-/* Reading and writing whole files, with errors that name them. */
+/* Reading whole files, with errors that name them. */
 #ifndef QRT_IMPORTERS_FILE_H
 #define QRT_IMPORTERS_FILE_H
 
@@ -37,10 +37,7 @@ bool qrt_same_file(const char *path, const char *other);
 /* `path` as seen from the folder that holds `file`. */
 const char *qrt_path_beside(struct region *region, const char *file, const char *path);
 
-/* Checks that qrt_file_write could succeed, and changes nothing. */
-bool qrt_file_check_writable(struct region *region, const char *path, qrt_error *error);
-
-/* Replaces a file in one step: after a failure it is as it was. */
-bool qrt_file_write(struct region *region, const char *path, struct bytes bytes, qrt_error *error);
+/* Leaves the reason for a failure in errno. */
+bool qrt_write_all(int descriptor, struct bytes bytes);
 
 #endif

@@ -5,6 +5,13 @@
 #include "calib/ops/ops.h"
 #include "kernels/row_range/row_range.h"
 
+/* Both tables are by value id. */
+struct fusion {
+    struct graph *graph;
+    bool *unrounded;
+    const struct value **taken_over; /* The last value that its producer has absorbed, or NULL. */
+};
+
 static unsigned parts_of(const struct graph *graph, const struct node *node) {
     return node && node->op->epilogue_parts ? node->op->epilogue_parts(graph, node) : 0;
 }
@@ -35,9 +42,22 @@ const struct value *qrt_node_result(const struct node *node) {
     return node->epilogue.result ? node->epilogue.result : node->outputs[0];
 }
 
+static const struct value *stands_for(const struct fusion *fusion, const struct value *value) {
+    return fusion->taken_over[value->id] ? fusion->taken_over[value->id] : value;
+}
+
+/* Notes that a value is no longer stored. */
+static void skip_rounding(const struct fusion *fusion, const struct value *value) {
+    fusion->unrounded[stands_for(fusion, value)->id] = !is_given(value);
+}
+
 /* Makes `host` write what `guest`, the sole consumer of its output, wrote. */
-static void absorb(struct graph *graph, struct node *host, struct node *guest) {
+static void absorb(const struct fusion *fusion, struct node *host, struct node *guest) {
+    struct graph *graph = fusion->graph;
     struct value *result = host->outputs[0];
+    if (!host->epilogue.table)
+        skip_rounding(fusion, result);
+    fusion->taken_over[result->id] = stands_for(fusion, guest->outputs[0]);
     result->type = guest->outputs[0]->type;
     result->quantization = guest->outputs[0]->quantization;
     if (guest->op != &qrt_op_convert)
@@ -83,17 +103,19 @@ struct node *qrt_residual_host(const struct graph *graph, const struct node *add
     return later;
 }
 
-static void fuse_residual(struct graph *graph, struct node *add) {
+static void fuse_residual(const struct fusion *fusion, struct node *add) {
+    struct graph *graph = fusion->graph;
     struct node *host = qrt_residual_host(graph, add);
     if (!host)
         return;
     qrt_graph_move(graph, host, add);
     qrt_node_append_input(graph, host, add->inputs[add->inputs[0] == host->outputs[0]]);
     host->epilogue.has_residual = true;
-    absorb(graph, host, add);
+    absorb(fusion, host, add);
 }
 
-static void fuse_clamp(struct graph *graph, struct node *node) {
+static void fuse_clamp(const struct fusion *fusion, struct node *node) {
+    struct graph *graph = fusion->graph;
     struct node *host =
         node->op == &qrt_op_clamp ? host_of(graph, node->inputs[0], TAKES_CLAMP) : NULL;
     if (!host)
@@ -104,11 +126,12 @@ static void fuse_clamp(struct graph *graph, struct node *node) {
     if (!can_write(graph, host, node->outputs[0], both))
         return;
     host->epilogue.clamp = both;
-    absorb(graph, host, node);
+    absorb(fusion, host, node);
 }
 
 /* Ends a chain at its last node, so that the walk over the graph stays valid. */
-static void fuse_table(struct graph *graph, struct node *last) {
+static void fuse_table(const struct fusion *fusion, struct node *last) {
+    struct graph *graph = fusion->graph;
     const struct node *next = qrt_sole_consumer(last->outputs[0]);
     if (!qrt_fits_table(last) || (next && qrt_fits_table(next)))
         return;
@@ -119,13 +142,15 @@ static void fuse_table(struct graph *graph, struct node *last) {
     if (first == last && parts_of(graph, last))
         return; /* A lone clamp or affine is cheaper than a table. */
 
+    for (const struct node *node = last; node != first; node = node->inputs[0]->producer)
+        skip_rounding(fusion, node->inputs[0]);
     struct lookup_attributes lookup = qrt_chain_table(first, last);
     struct value *input = first->inputs[0];
     struct node *host = host_of(graph, input, TAKES_TABLE);
     if (host) {
         host->epilogue.table = qrt_duplicate(graph->region, lookup.table, sizeof lookup.table);
         host->epilogue.table_input = input->quantization;
-        absorb(graph, host, last);
+        absorb(fusion, host, last);
     } else {
         last->op = &qrt_op_lookup;
         last->attributes = qrt_duplicate(graph->region, &lookup, sizeof lookup);
@@ -134,14 +159,15 @@ static void fuse_table(struct graph *graph, struct node *last) {
 }
 
 /* A conversion goes into its producer, or else a dequantization into its consumers. */
-static void fuse_convert(struct graph *graph, struct node *node) {
+static void fuse_convert(const struct fusion *fusion, struct node *node) {
+    struct graph *graph = fusion->graph;
     if (node->op != &qrt_op_convert)
         return;
     struct value *input = node->inputs[0];
     struct value *output = node->outputs[0];
     struct node *host = host_of(graph, input, WRITES_EITHER);
     if (host && can_write(graph, host, output, host->epilogue.clamp)) {
-        absorb(graph, host, node);
+        absorb(fusion, host, node);
         return;
     }
     for (int i = output->use_count - 1; i >= 0 && output->type == QRT_F32; i--) {
@@ -153,7 +179,8 @@ static void fuse_convert(struct graph *graph, struct node *node) {
 }
 
 /* What a table is to a fixed grid: GELU goes into the step that finds each row's range. */
-static void fuse_row_function(struct graph *graph, struct node *node) {
+static void fuse_row_function(const struct fusion *fusion, struct node *node) {
+    struct graph *graph = fusion->graph;
     const struct node *unary = node->op == &qrt_op_quantize_rows ? node->inputs[0]->producer : NULL;
     if (!unary || unary->op != &qrt_op_unary || unary->outputs[0]->use_count != 1 ||
         unary->inputs[0]->type != QRT_F32)
@@ -166,23 +193,26 @@ static void fuse_row_function(struct graph *graph, struct node *node) {
     qrt_node_set_input(graph, node, 0, unary->inputs[0]);
 }
 
-void qrt_fuse(struct graph *graph, const struct settings *settings) {
+const bool *qrt_fuse(struct graph *graph, const struct settings *settings) {
     /* In the order of an epilogue. */
     static const struct {
         enum pass pass;
-        void (*visit)(struct graph *graph, struct node *node);
+        void (*visit)(const struct fusion *fusion, struct node *node);
     } passes[] = {
         {PASS_FUSE_RESIDUALS, fuse_residual}, {PASS_FUSE_CLAMPS, fuse_clamp},
         {PASS_FUSE_TABLES, fuse_table},       {PASS_FUSE_TABLES, fuse_row_function},
         {PASS_FUSE_CONVERTS, fuse_convert},
     };
+    struct fusion fusion = {graph, NEW(graph->region, bool, graph->value_count),
+                            NEW(graph->region, const struct value *, graph->value_count)};
     if (!settings->disabled[PASS_FUSE_TABLES])
         qrt_fuse_curves(graph);
     for (size_t i = 0; i < COUNT_OF(passes); i++) {
         if (settings->disabled[passes[i].pass])
             continue;
         for (struct node *node = graph->first; node; node = node->next)
-            passes[i].visit(graph, node);
+            passes[i].visit(&fusion, node);
         qrt_graph_prune(graph);
     }
+    return fusion.unrounded;
 }

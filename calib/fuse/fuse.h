@@ -5,8 +5,9 @@
 #include "calib/graph/graph.h"
 #include "calib/settings.h"
 
-/* Works on quantized and float graphs alike. A value that is fused away is never rounded. */
-void qrt_fuse(struct graph *graph, const struct settings *settings);
+/* Works on quantized and float graphs alike. A value that is fused away is never rounded; returns
+ * which those are, by id. */
+const bool *qrt_fuse(struct graph *graph, const struct settings *settings);
 
 /* Its first pass: arithmetic on two functions of one given value becomes a lookup. */
 void qrt_fuse_curves(struct graph *graph);

@@ -1,6 +1,7 @@
 #include "calib/tune/build.h"
 
 #include "calib/fuse/fuse.h"
+#include "calib/quantize/bias.h"
 #include "calib/quantize/given.h"
 
 #define PREPARE_BUDGET ((size_t)64 << 20)
@@ -12,7 +13,10 @@ bool qrt_build_plan(struct region *region, const struct workshop *workshop,
         build->findings = qrt_quantize(workshop->quantizer, build->graph, overrides);
     if (workshop->given)
         qrt_quantize_as_given(workshop->graph, build->graph, workshop->settings, &build->findings);
-    qrt_fuse(build->graph, workshop->settings);
+    if (workshop->settings->disabled[PASS_FLOAT_BIAS])
+        qrt_round_biases(build->graph);
+    build->unfused = qrt_graph_clone(region, build->graph);
+    build->unrounded = qrt_fuse(build->graph, workshop->settings);
     struct plan_notes notes = workshop->notes;
     notes.placements = build->placements = NEW(region, struct placement, build->graph->value_count);
     return qrt_pack(build->graph, workshop->settings, &notes, &build->bytes, error);

@@ -18,8 +18,10 @@ struct workshop {
 };
 
 struct build {
-    struct graph *graph;      /* Fused. */
-    struct findings findings; /* Empty for a plan in fp32. */
+    struct graph *graph;         /* Fused. */
+    const struct graph *unfused; /* The same before that, with the same ids. */
+    const bool *unrounded;       /* What qrt_fuse returned. */
+    struct findings findings;    /* Empty for a plan in fp32. */
     struct placement *placements;
     struct plan_bytes bytes;
 };

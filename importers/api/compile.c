@@ -1,5 +1,5 @@
 #include "calib/compile.h"
-#include "importers/api/job.h"
+#include "importers/api/exports.h"
 #include "runtime/cpu.h"
 
 enum { DEFAULT_SAMPLES = 300 };
@@ -79,17 +79,42 @@ static bool load_statistics(const struct job *job, struct compile_job *compilati
 }
 
 static bool write_files(const struct job *job, const struct compile_result *result,
-                        qrt_error *error) {
+                        const struct exports *exports, qrt_error *error) {
     const struct request *request = &job->request;
-    struct bytes statistics = {result->statistics.bytes, result->statistics.size};
-    struct bytes plan = {result->plan.data, result->plan.size};
     const char *page =
         request->report ? qrt_report_page(&result->diagnosis, job->path, job->reporter) : "";
-    struct bytes report = {(const uint8_t *)page, strlen(page)};
-    return (!request->report || qrt_job_write(job, request->report, report, error)) &&
-           (!request->save_statistics ||
-            qrt_job_write(job, request->save_statistics, statistics, error)) &&
-           (!request->output || qrt_job_write(job, request->output, plan, error));
+    const struct output_file own[] = {
+        {request->report, {(const uint8_t *)page, strlen(page)}},
+        {request->save_statistics, {result->statistics.bytes, result->statistics.size}},
+        {request->output, {result->plan.data, result->plan.size}},
+    };
+    struct output_file *files = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        if (own[i].path)
+            APPEND(job->region, files, count, own[i]);
+    for (size_t i = 0; i < exports->count; i++)
+        for (size_t k = 0; k < exports->targets[i].file_count; k++)
+            APPEND(job->region, files, count, exports->targets[i].files[k]);
+    return qrt_progress(job->reporter, "writing", 0, 1, error) &&
+           qrt_outputs_write(job->region, files, count, error);
+}
+
+/* Adds to the job's result, and makes the exports. */
+static bool finish(const struct job *job, const struct compile_result *result,
+                   const struct exports *exports, qrt_error *error) {
+    if (!result->plan.data) {
+        json_object_set_new(job->result, "samples", json_integer(result->diagnosis.samples));
+        return true;
+    }
+    const qrt_plan *plan =
+        qrt_job_load_plan(job, (struct bytes){result->plan.data, result->plan.size}, error);
+    const qrt_context *context = plan ? qrt_job_context(job, plan, error) : NULL;
+    if (!context)
+        return false;
+    qrt_job_measure(job, plan, context);
+    qrt_job_summarize(job, &result->diagnosis);
+    return qrt_exports_make(job, exports, plan, &result->diagnosis, error);
 }
 
 static bool check_tuning(const struct job *job, const struct tuning *tuning, qrt_error *error) {
@@ -102,18 +127,21 @@ static bool check_tuning(const struct job *job, const struct tuning *tuning, qrt
         qrt_metric_name(job->region, metric),
         qrt_metric_text(job->region, metric, tuning->judge->target),
         qrt_metric_text(job->region, metric, tuning->trials[tuning->chosen].score.metric),
-        job->request.output ? ", which was written" : "", tuning->blocker);
+        job->request.output || job->request.exports.count ? ", which was written" : "",
+        tuning->blocker);
 }
 
 static bool compile(struct job *job, qrt_error *error) {
     const struct request *request = &job->request;
-    if (!request->output && !request->save_statistics)
+    bool keeps_model = request->output || request->exports.count > 0;
+    if (!keeps_model && !request->save_statistics)
         return qrt_fail_as(error, QRT_BAD_OPTION, "say where to write the plan, with -o PLAN");
     if (request->settings.fp32 && (request->save_statistics || request->statistics.count))
         return qrt_fail_as(error, QRT_BAD_OPTION, "--precision fp32 has no use for statistics");
     if (!qrt_chosen_features(&(unsigned){0}, error)) /* The plan is run at the end. */
         return false;
-    if (!check_goal(request, error))
+    struct exports exports;
+    if (!check_goal(request, error) || !qrt_exports_open(job, &exports, error))
         return false;
     struct graph *graph = qrt_job_import(job, job->path, error);
     if (!graph)
@@ -130,6 +158,9 @@ static bool compile(struct job *job, qrt_error *error) {
                   .options = qrt_job_plan_options(job, graph)},
         .reporter = job->reporter,
         .save_statistics = request->save_statistics != NULL,
+        .statistics_only = !keeps_model && !request->report && !to_score,
+        .check = qrt_exports_check,
+        .check_user = &exports,
         .to_score = to_score,
         .goal = request->goal,
         .label_offset = request->data.label_offset,
@@ -140,14 +171,8 @@ static bool compile(struct job *job, qrt_error *error) {
         !choose_samples(job, &data, &compilation, error) ||
         !qrt_compile_graph(&compilation, &result, error))
         return false;
-    const qrt_plan *plan =
-        qrt_job_load_plan(job, (struct bytes){result.plan.data, result.plan.size}, error);
-    const qrt_context *context = plan ? qrt_job_context(job, plan, error) : NULL;
-    if (!context)
-        return false;
-    qrt_job_measure(job, plan, context);
-    qrt_job_summarize(job, &result.diagnosis);
-    return write_files(job, &result, error) && check_tuning(job, &result.diagnosis.tuning, error);
+    return finish(job, &result, &exports, error) && write_files(job, &result, &exports, error) &&
+           check_tuning(job, &result.diagnosis.tuning, error);
 }
 
 bool qrt_compile(const char *model, const qrt_options *options, char **result, qrt_error *error) {

@@ -17,7 +17,7 @@ static const char *choice_name(struct region *region, const char *option, uint32
     return qrt_text_fields(region, row->about.value, '|').items[choice];
 }
 
-static json_t *describe_preprocess(struct region *region, const struct preprocess *preprocess) {
+json_t *qrt_describe_preprocess(struct region *region, const struct preprocess *preprocess) {
     size_t channels = preprocess->channels == CHANNELS_GRAY ? 1 : 3;
     const char *filter = choice_name(region, "filter", preprocess->filter);
     const char *order = choice_name(region, "channels", preprocess->channels);
@@ -46,7 +46,7 @@ static void describe_ports(const struct job *job, const char *key, const struct 
     for (size_t i = 0; i < count; i++) {
         const qrt_port *port = &ports[i].port;
         json_t *preprocess =
-            ports[i].preprocess ? describe_preprocess(job->region, ports[i].preprocess) : NULL;
+            ports[i].preprocess ? qrt_describe_preprocess(job->region, ports[i].preprocess) : NULL;
         json_array_append_new(
             list, json_pack("{so ss so so so*}", "name", qrt_json_text(port->name), "type",
                             qrt_type_name(port->type), "shape", qrt_json_shape(&port->min),

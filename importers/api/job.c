@@ -31,21 +31,28 @@ static bool names_file(const char *text, const char *path) {
     return qrt_same_file(text, path) || (sign && qrt_same_file(sign + 1, path));
 }
 
+bool qrt_job_spares_inputs(const struct job *job, const char *option, const char *path,
+                           qrt_error *error) {
+    bool taken = qrt_same_file(job->path, path);
+    for (size_t i = 0; i < job->options.count; i++)
+        if (job->options.items[i].row->traits & OPTION_READ)
+            taken |= names_file(job->options.items[i].text, path);
+    return !taken ||
+           qrt_fail(error, "'%s' is also an input, and would be lost; choose another --%s", path,
+                    option);
+}
+
 static bool check_output(const struct job *job, const struct assignment *output, qrt_error *error) {
-    bool taken = qrt_same_file(job->path, output->text);
     for (size_t i = 0; i < job->options.count; i++) {
         const struct assignment *other = &job->options.items[i];
-        if (other->row->traits & OPTION_READ)
-            taken |= names_file(other->text, output->text);
         if (other != output && (other->row->traits & OPTION_WRITTEN) &&
             strcmp(other->text, output->text) == 0)
             return qrt_fail(error, "--%s and --%s both name '%s'", output->row->about.name,
                             other->row->about.name, output->text);
     }
-    if (taken)
-        return qrt_fail(error, "'%s' is also an input, and would be lost; choose another --%s",
-                        output->text, output->row->about.name);
-    return qrt_file_check_writable(job->region, output->text, error);
+    return qrt_job_spares_inputs(job, output->row->about.name, output->text, error) &&
+           ((output->row->traits & OPTION_FOLDER) ||
+            qrt_file_check_writable(job->region, output->text, error));
 }
 
 char *qrt_job_result_text(const struct job *job) {

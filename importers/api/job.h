@@ -4,6 +4,7 @@
 
 #include "calib/report/diagnosis.h"
 #include "importers/api/options.h"
+#include "importers/output.h"
 
 #include <jansson.h>
 
@@ -21,6 +22,10 @@ typedef bool job_body(struct job *job, qrt_error *error);
 /* Runs `body` as a command of compile.h. Files that it is to write are checked first. */
 bool qrt_job_run(job_body *body, const char *path, const qrt_options *options, char **result,
                  qrt_error *error);
+
+/* Fails if `path`, which `option` would have written, is a file that the job reads. */
+bool qrt_job_spares_inputs(const struct job *job, const char *option, const char *path,
+                           qrt_error *error);
 
 /* Writes a file, unless the caller has asked to stop. */
 bool qrt_job_write(const struct job *job, const char *path, struct bytes bytes, qrt_error *error);
@@ -50,6 +55,9 @@ bool qrt_job_has_data(const struct job *job);
 
 /* The options that shape a plan, as a JSON object of texts and lists of texts. */
 const char *qrt_job_plan_options(const struct job *job, const struct graph *graph);
+
+/* In the words of the options, so that it can be given as options again. */
+json_t *qrt_describe_preprocess(struct region *region, const struct preprocess *preprocess);
 
 /* The result so far, with its warnings, to be released with free; or NULL. */
 char *qrt_job_result_text(const struct job *job);

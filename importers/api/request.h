@@ -13,7 +13,7 @@ enum command { FOR_COMPILE = 1, FOR_RUN = 2, FOR_EVAL = 4, FOR_INSPECT = 8 };
 struct request {
     const char *config, *output, *baseline;
     const char *save_statistics, *report;
-    struct texts statistics;
+    struct texts statistics, exports;
     struct import_request model;
     struct data_options data;
     struct selection selection;
@@ -31,6 +31,7 @@ enum option_trait {
     OPTION_WRITTEN = 4, /* Names a file that is written. */
     OPTION_LOCAL = 8,   /* Does not shape a plan. Like paths, it is not stored in one. */
     OPTION_EXTRA = 16,  /* Its field is in the request's `extra`. */
+    OPTION_FOLDER = 32, /* What is written may be a folder, so the command checks it. */
 };
 
 struct parsing;

@@ -33,6 +33,9 @@ static const struct option_row rows[] = {
      FOR_COMPILE, OPTION_READ | OPTION_LIST, qrt_parse_texts, AT(statistics)},
     {{"Files", "report", "FILE.html", "Write a page of errors, ranges and times by layer."},
      FOR_COMPILE, OPTION_WRITTEN, qrt_parse_text, AT(report)},
+    {{"Files", "export", "FILE", "Write the calibrated model as .onnx, .tflite or a SavedModel folder. "
+      "Repeat it for several. -o is then optional."},
+     FOR_COMPILE, OPTION_WRITTEN | OPTION_FOLDER | OPTION_LIST, qrt_parse_texts, AT(exports)},
     {{"Files", "config", "FILE.yaml", "Options as YAML keys. Flags win over them."},
      WITH_SAMPLES | FOR_INSPECT, OPTION_READ, qrt_parse_text, AT(config)},
 
