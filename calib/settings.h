@@ -18,6 +18,7 @@
     X(PASS_SINK_TRANSPOSES, "sink-transposes")                                                     \
     X(PASS_NEST_CONCATS, "nest-concats")                                                           \
     X(PASS_CHANNEL_SCALES, "channel-scales")                                                       \
+    X(PASS_CHANNEL_RESCALING, "channel-rescaling")                                                 \
     X(PASS_COMPENSATE_ROUNDING, "compensate-rounding")                                             \
     X(PASS_CORRECT_BIAS, "correct-bias")                                                           \
     X(PASS_FLOAT_BIAS, "float-bias")                                                               \

@@ -110,7 +110,16 @@ static bool is_rounded(const struct scheme *scheme, const struct link *links,
     return false;
 }
 
+/* Whether a node's weights can absorb its operands' scales, or it hands them on as they are. */
+static bool needs_no_rescaling(const struct scheme *scheme, const struct node *node) {
+    return runs_in_int8(scheme, node) &&
+           (node->op->rule == RULE_WEIGHTED || node->op->rule == RULE_KEEPS ||
+            feeds_int8_clamp(scheme, node->inputs[0]));
+}
+
 static bool takes_channel_scales(const struct scheme *scheme, const struct node *node) {
+    if (scheme->settings->disabled[PASS_CHANNEL_RESCALING] && !needs_no_rescaling(scheme, node))
+        return false;
     if (!runs_in_int8(scheme, node) || residual_host(scheme, node))
         return true;
     return node->op->takes_channel_scales && !inside_table(scheme, node->inputs[0]) &&

@@ -22,7 +22,7 @@ bool qrt_exports_open(struct job *job, struct exports *exports, qrt_error *error
         for (size_t k = 0; k < target->file_count; k++)
             if (!qrt_job_spares_inputs(job, "export", target->files[k].path, error))
                 return false;
-        target->format->plan(&job->request.settings);
+        qrt_export_plan(target->format, &job->request.settings);
     }
     return true;
 }
@@ -62,7 +62,7 @@ static const char *notes_of(struct region *region, const qrt_plan *plan) {
 /* The passes that a format has switched off. A plan in fp32 has no use for any of them. */
 static json_t *switched_off(const struct exports *exports, const struct export_format *format) {
     struct settings planned = exports->asked;
-    format->plan(&planned);
+    qrt_export_plan(format, &planned);
     json_t *names = json_array();
     for (int pass = 0; pass < PASS_COUNT && !planned.fp32; pass++)
         if (planned.disabled[pass] && !exports->asked.disabled[pass])

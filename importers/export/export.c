@@ -1,5 +1,7 @@
 #include "importers/export/export.h"
 
+#include "importers/export/equalize.h"
+
 #include <string.h>
 
 struct obstacle {
@@ -31,6 +33,14 @@ static const char *list_obstacles(const struct export_format *format, const stru
     return list;
 }
 
+void qrt_export_plan(const struct export_format *format, struct settings *settings) {
+    settings->disabled[PASS_CHANNEL_RESCALING] = true;
+    settings->disabled[PASS_ROW_RANGES] = true;
+    settings->disabled[PASS_FLOAT_BIAS] = true;
+    if (format->plan)
+        format->plan(settings);
+}
+
 bool qrt_export_check(const struct export_format *format, const struct graph *graph,
                       qrt_error *error) {
     const char *obstacles = list_obstacles(format, graph);
@@ -48,5 +58,6 @@ bool qrt_export_write(const struct export_format *format, struct export_model mo
     model.graph->error = error;
     model.unrounded = build->unrounded;
     model.planned_values = build->unfused->value_count;
+    qrt_equalize_scales(model.graph);
     return format->write(&model, contents, error);
 }

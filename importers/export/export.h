@@ -12,6 +12,7 @@
 struct export_model {
     /* The plan's graph before fusion, with the model's own signature. It is the writer's to change.
      * A value is stored as its `quantization` says, and a convert node stands where f32 meets u8.
+     * Each activation has one scale, and each int8 layer's bias is whole (calib/quantize/bias.h).
      */
     struct graph *graph;
     const bool *unrounded; /* By value id. Ask export_rounds. */
@@ -33,7 +34,7 @@ struct export_format {
     /* All the files in that folder, and then NULL. A name that ends in '/' is an empty folder. */
     const char *const *files;
 
-    /* Switches off what the format cannot express, so that plan and export are the same model. */
+    /* Optional: switches off more than qrt_export_plan does for every format. */
     void (*plan)(struct settings *settings);
 
     /* These two see the simplified float graph, before calibration. The first returns NULL for a
@@ -53,6 +54,9 @@ static inline bool export_rounds(const struct export_model *model, const struct 
     return value->quantization &&
            !(value->id < model->planned_values && model->unrounded[value->id]);
 }
+
+/* Switches off what a format cannot express, so that the plan and the export are the same model. */
+void qrt_export_plan(const struct export_format *format, struct settings *settings);
 
 /* Fails with a list of all the obstacles in a graph, each with its count and its first node. */
 bool qrt_export_check(const struct export_format *format, const struct graph *graph,
