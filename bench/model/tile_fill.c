@@ -26,13 +26,18 @@ static struct counts counted;
 #define configure_tiles(step_quads) counted.configurations++
 #define release_tiles() ((void)0)
 #define copy_loosely(to, from, bytes) ((void)(to), (void)(from), counted.gathered_bytes += (bytes))
-#define shift_quads_up(line, quads) ((void)(line))
-#define load_strip_factors(patch) ((struct strip_factors){0})
-#define finish_rows(backlog, factors, count) ((void)(factors), (void)(count))
-#define finish_any_rows(backlog, count) ((void)(backlog))
+#define epilogue_of(gemm, block) ((struct epilogue){0})
+#define form_of(gemm, block) FORM_BYTES
+#define load_strip_factors(epilogue, column, columns, form)                                        \
+    ((void)(form), (struct strip_factors){0})
+#define finish_piece(epilogue, factors, piece, stored, form) ((void)(epilogue), (void)(form))
 #define run_on_vectors(gemm, block, scratch)                                                       \
     (counted.vector_macs +=                                                                        \
      (block)->rows * (block)->columns * (gemm)->shape.taps * (gemm)->shape.depth)
+
+struct epilogue {
+    char unused;
+};
 
 struct strip_factors {
     char unused;

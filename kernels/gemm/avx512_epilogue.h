@@ -101,7 +101,4 @@ ALWAYS_INLINE __m128i quarter_of(__m512i bytes, int index) {
                         : _mm512_extracti32x4_epi32(bytes, 3);
 }
 
-/* The epilogue in every form, for the patch's row `row`. `sums` include `initial`. */
-void qrt_gemm_finish_row_avx512(const struct gemm_patch *patch, int64_t row, const __m512i *sums);
-
 #endif

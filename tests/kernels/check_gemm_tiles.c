@@ -30,14 +30,15 @@ static const struct layer {
     {1, 14, 14, 130, 24, 1, 1},
     {1, 3, 28, 40, 128, 1, 2},
 
-    /* Several bands; weights too deep for L1. */
-    {1, 1, 48, 96, 384, 1, 1},
-    {1, 1, 32, 48, 1088, 1, 1},
+    /* Taps that end in a tail; and several bands, each with tails of its own. */
+    {1, 3, 16, 48, 80, 3, 1},
+    {1, 1, 48, 96, 161, 1, 1},
+    {1, 1, 17, 80, 1100, 1, 1},
 
     /* Gathered: strided, in several parts, of a depth that no step divides, and too few rows. */
     {1, 7, 7, 64, 64, 3, 2},
-    {1, 12, 13, 64, 21, 3, 2},
-    {1, 5, 7, 80, 161, 1, 1},
+    {1, 23, 3, 64, 21, 3, 2},
+    {1, 9, 3, 80, 161, 1, 2},
     {1, 9, 5, 200, 40, 1, 3},
     {1, 1, 13, 64, 256, 1, 1},
 };

@@ -24,7 +24,7 @@
     X(resize_modes, resize, 2)                                                                     \
     X(checksum, checksum, 40)                                                                      \
     X(conv, gemm, 300)                                                                             \
-    X(gemm_tiles, gemm, 92)                                                                        \
+    X(gemm_tiles, gemm, 96)                                                                        \
     X(gemm_trim, gemm, 10)                                                                         \
     X(conv_limits, gemm, 1)                                                                        \
     X(conv_false_bound, gemm, 30)                                                                  \
