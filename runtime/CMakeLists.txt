@@ -5,6 +5,13 @@ target_include_directories(qrt_runtime PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(qrt_runtime PRIVATE QRT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(qrt_runtime PUBLIC qrt_kernels)
 
+# These run once for a plan or a context, so in the edge build their size counts for more.
+if(QRT_EDGE)
+  set_source_files_properties(
+    choices.c cpu.c error.c host.c plan.c prepare.c quota.c sections.c system.c topology.c verify.c
+    PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+endif()
+
 find_package(Threads REQUIRED)
 target_link_libraries(qrt_runtime PRIVATE Threads::Threads)
 
