@@ -119,7 +119,7 @@ static void run_pairs(struct job *job, const struct tile_pair *pairs, int64_t co
         int64_t panels = divide_up(band_end - column, CHANNEL_BLOCK);
         int64_t bytes = panels * gemm_panel_bytes(job->gemm->shape);
         const int8_t *weights = gemm_panel(job->gemm, column);
-        job->pipeline.ahead = (uintptr_t)(weights + bytes);
+        job->pipeline.ahead = (uintptr_t)weights + (uintptr_t)max_i64(bytes, BAND_BYTES);
         job->pipeline.streamed = bytes > RESIDENT_BYTES;
         if (job->tails_of != weights)
             pad_tails(job->cut, weights, panels, job->tails);
