@@ -101,37 +101,44 @@ enum step_phase { PHASE_FIRST, PHASE_BUSY, PHASE_BARE };
 ALWAYS_INLINE void run_step(struct pipeline *pipeline, const struct depth_step *step,
                             struct backlog *backlog, enum step_phase phase,
                             enum epilogue_form form) {
-    const struct patch *patch = &pipeline->next;
+    const uint8_t *const *inputs = pipeline->next.pair->inputs;
+    const int8_t *const *weights = pipeline->weights[step->tail];
+    const bool two_tiles = inputs[1], two_panels = pipeline->next.columns > CHANNEL_BLOCK;
 
-    TILE_LOAD(4, patch->pair->inputs[0] + step->input, pipeline->stride);
-    LOAD_WEIGHTS(6, pipeline->weights[step->tail][0] + step->weights);
+    /* Loads in one group are a tenth faster while the core's other thread is busy. But they delay
+     * the stores of a first step, and a long epilogue. */
+    const bool early = phase == PHASE_BARE || (phase == PHASE_BUSY && form == FORM_BYTES);
+    const bool inputs_held = phase == PHASE_FIRST && step + 1 == pipeline->steps_end &&
+                             pipeline->next.pair == pipeline->in_tiles.pair;
+
+    if (!inputs_held)
+        TILE_LOAD(4, inputs[0] + step->input, pipeline->stride);
+    LOAD_WEIGHTS(6, weights[0] + step->weights);
+    if (early && two_panels)
+        LOAD_WEIGHTS(7, weights[1] + step->weights);
+    if (early && two_tiles)
+        TILE_LOAD(5, inputs[1] + step->input, pipeline->stride);
+
     MAKE_ROOM(0);
     TILE_PRODUCT(0, 4, 6);
     if (phase != PHASE_BARE)
         work_off(pipeline, backlog, pipeline->pace, form);
-
-    if (patch->columns > CHANNEL_BLOCK) {
-        LOAD_WEIGHTS(7, pipeline->weights[step->tail][1] + step->weights);
-        MAKE_ROOM(1);
+    if (!early && two_panels)
+        LOAD_WEIGHTS(7, weights[1] + step->weights);
+    MAKE_ROOM(1);
+    if (two_panels)
         TILE_PRODUCT(1, 4, 7);
-    } else {
-        MAKE_ROOM(1);
-    }
     if (phase != PHASE_BARE)
         work_off(pipeline, backlog, pipeline->pace, form);
-
-    if (patch->pair->inputs[1]) {
-        TILE_LOAD(5, patch->pair->inputs[1] + step->input, pipeline->stride);
-        MAKE_ROOM(2);
+    if (!early && two_tiles && !inputs_held)
+        TILE_LOAD(5, inputs[1] + step->input, pipeline->stride);
+    MAKE_ROOM(2);
+    if (two_tiles)
         TILE_PRODUCT(2, 5, 6);
-    } else {
-        MAKE_ROOM(2);
-    }
     if (phase != PHASE_BARE)
         work_off(pipeline, backlog, pipeline->pace, form);
-
     MAKE_ROOM(3);
-    if (patch->pair->inputs[1] && patch->columns > CHANNEL_BLOCK)
+    if (two_tiles && two_panels)
         TILE_PRODUCT(3, 5, 7);
     if (phase != PHASE_BARE)
         work_off(pipeline, backlog, pipeline->pace, form);
