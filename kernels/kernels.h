@@ -33,6 +33,7 @@ enum cpu_feature {
     X(recurrent)                                                                                   \
     X(norm)                                                                                        \
     X(attention)                                                                                   \
+    X(head)                                                                                        \
     X(copy)                                                                                        \
     X(checksum)
 

@@ -102,6 +102,7 @@ const struct kernel_path qrt_kernel_paths[] = {
         .isa = "amx",
         .features = CPU_AVX2 | CPU_AVX512VNNI | CPU_VBMI | CPU_AMX,
         .kernels.gemm = &qrt_gemm_amx,
+        .kernels.head = &qrt_head_amx,
     },
 #elif defined(__aarch64__)
     {

@@ -66,4 +66,29 @@ struct attention_kernels {
 extern const struct attention_kernels qrt_attention_scalar, qrt_attention_avx2,
     qrt_attention_avx512, qrt_attention_neon;
 
+enum { HEAD_SLACK = 1024 };
+
+/* Rows of one head in u8, whose mask, if any, is in the offsets of its keys' constants. Those that
+ * pad a panel are -infinity. The packed matrices have HEAD_SLACK. Strides are in bytes. */
+struct attention_rows {
+    int64_t rows, keys, depth, columns;
+    const uint8_t *queries;
+    const int8_t *packed_keys, *packed_values;
+    const struct channel_block *key_constants, *value_constants;
+    int32_t value_term; /* The values' zero point, less PACKED_ZERO. */
+    void *output;
+    int64_t query_stride, output_stride;
+    bool float_output;
+};
+
+/* Both products and the softmax in one, with the bytes that they give apart. Only a path that can
+ * overlap them has this family. */
+struct head_kernels {
+    const char *name;
+    int64_t (*scratch_bytes)(const struct attention_rows *rows); /* The pointers are not yet set. */
+    void (*run)(const struct attention_rows *rows, void *scratch);
+};
+
+extern const struct head_kernels qrt_head_amx;
+
 #endif

@@ -3,6 +3,7 @@
 #define QRT_KERNELS_ATTENTION_BODY_H
 
 #include "kernels/attention/attention.h"
+#include "kernels/attention/weights.h"
 #include "kernels/lanes/across.h"
 
 typedef uint32_t unsigned_int_vector __attribute__((vector_size(sizeof(floats))));
@@ -91,29 +92,14 @@ static void mask_scores(const struct score_block *given) {
     }
 }
 
-/* Weighs 1, 4 or 8 vectors of scores, and returns the sums.
- *
- * 255 e^x = 2^n * 255 * 2^r, with |r| <= 1/2. From -8 down it rounds to 0. */
+/* Weighs 1, 4 or 8 vectors of scores, and returns the sums. */
 ALWAYS_INLINE int_vector weigh_vectors(const float *scores, floats largest, int vectors,
                                        uint8_t *weights) {
-    static const float series[] = {14.0688F, 61.8658F, 176.7815F, 254.9817F};
-    const floats shift = splat(0x1.8p23F), log2_e = splat(1.44269504F);
-    floats x[2 * BATCH_VECTORS], shifted[2 * BATCH_VECTORS], y[2 * BATCH_VECTORS];
+    floats x[2 * BATCH_VECTORS];
     int_vector rounded[2 * BATCH_VECTORS] = {0}, sums = {0};
     EACH (vectors)
-        x[v] = larger(load_floats(scores + v * LANES, LANES) - largest, splat(-8));
-    EACH (vectors)
-        shifted[v] = fused(x[v], log2_e, shift);
-    EACH (vectors)
-        x[v] = fused(x[v], log2_e, shift - shifted[v]);
-    EACH (vectors)
-        y[v] = fused(splat(series[0]), x[v], splat(series[1]));
-    EACH (vectors)
-        y[v] = fused(y[v], x[v], splat(series[2]));
-    EACH (vectors)
-        y[v] = fused(y[v], x[v], splat(series[3]));
-    EACH (vectors)
-        rounded[v] = vector_round(floats_of(bits_of(y[v]) + (bits_of(shifted[v]) << 23)));
+        x[v] = load_floats(scores + v * LANES, LANES) - largest;
+    round_weights(x, vectors, rounded);
     EACH (vectors)
         sums += rounded[v];
     if (vectors == 1)

@@ -13,11 +13,15 @@
 /* A block fills tiles of 6 rows and of 10. */
 enum { BLOCK_ROWS = 60, FLOAT_MACS_PER_CYCLE = 16 };
 
+/* For a kernel that takes a block in one. It works on 16 rows, however few there are. */
+enum { WHOLE_BLOCK_ROWS = 128, LEAST_WHOLE_ROWS = 6, WHOLE_MACS_PER_CYCLE = 100 };
+
 struct attention_state {
     int64_t block_rows, blocks;
     int64_t padded_keys, past;
     bool masks_columns; /* In u8, a mask that all rows share is the offset of the first gemm. */
     struct gemm scoring, blending;
+    struct attention_rows whole; /* Without its pointers. It has no rows unless it is used. */
     /* Offsets in the scratch. */
     int64_t keys, values, scores, largest;
     int64_t rows;                                                    /* For f32. */
@@ -77,21 +81,58 @@ static bool check_grids(const struct step *step, qrt_type type, qrt_error *error
 
 /* Binding */
 
+static void reserve_scores(struct step *step) {
+    struct attention_state *state = step->state;
+    state->scores =
+        qrt_reserve_scratch(step, state->block_rows * state->padded_keys * (int64_t)sizeof(float));
+    state->largest = qrt_reserve_scratch(step, state->block_rows * (int64_t)sizeof(float));
+}
+
 static void bind_floats(struct step *step) {
     struct attention_state *state = step->state;
     const int64_t *key = step->inputs[ATTENTION_KEY]->shape;
+    reserve_scores(step);
     state->keys = qrt_reserve_scratch(step, qrt_packed_float_bytes(key[3], key[2]));
     state->values =
         qrt_reserve_scratch(step, qrt_packed_float_bytes(key[2], step->outputs[0]->shape[3]));
     state->rows = qrt_reserve_scratch(step, state->block_rows * (int64_t)sizeof(struct float_row));
 }
 
+static bool masks_columns(const struct step *step) {
+    return step->inputs[ATTENTION_MASK] && step->inputs[ATTENTION_MASK]->strides[2] == 0;
+}
+
+static bool suits_head_kernel(const struct step *step) {
+    const struct attention_params *params = step->params;
+    return step->machine->kernels.head && step->inputs[ATTENTION_QUERY]->type == QRT_U8 &&
+           step->outputs[0]->shape[2] >= LEAST_WHOLE_ROWS && !params->causal &&
+           (!step->inputs[ATTENTION_MASK] || masks_columns(step));
+}
+
+static void bind_whole(struct step *step) {
+    const struct attention_params *params = step->params;
+    struct attention_state *state = step->state;
+    state->whole = (struct attention_rows){
+        .rows = state->block_rows,
+        .keys = state->scoring.shape.columns,
+        .depth = state->scoring.shape.depth,
+        .columns = state->blending.shape.columns,
+        .value_term = params->value_zero - PACKED_ZERO,
+        .query_stride = state->scoring.input_strides.pixel,
+        .output_stride = state->blending.output_strides.pixel,
+        .float_output = state->blending.float_output,
+    };
+    /* It follows the packed matrices, and so is their slack. */
+    int64_t bytes = step->machine->kernels.head->scratch_bytes(&state->whole);
+    state->kernel = qrt_reserve_scratch(step, max_i64(bytes, HEAD_SLACK));
+    step->variant = step->machine->kernels.head->name;
+}
+
 static void bind_bytes(struct step *step) {
     struct attention_state *state = step->state;
     const struct tensor *query = step->inputs[ATTENTION_QUERY], *output = step->outputs[0];
     int64_t keys = step->inputs[ATTENTION_KEY]->shape[2], rows = state->block_rows;
-    const struct tensor *mask = step->inputs[ATTENTION_MASK];
-    state->masks_columns = mask && mask->strides[2] == 0;
+    state->masks_columns = masks_columns(step);
     bool several = output->shape[2] > 1;
     state->scoring = qrt_describe_product((struct gemm_shape){keys, 1, query->shape[3]}, rows,
                                           several ? query->strides[2] : 0,
@@ -103,6 +144,11 @@ static void bind_bytes(struct step *step) {
     state->values = qrt_reserve_scratch(step, gemm_packed_bytes(state->blending.shape));
     state->constants = qrt_reserve_scratch(step, state->padded_keys / CHANNEL_BLOCK *
                                                      (int64_t)sizeof(struct channel_block));
+    if (suits_head_kernel(step)) {
+        bind_whole(step);
+        return;
+    }
+    reserve_scores(step);
     state->weights = qrt_reserve_scratch(step, rows * state->padded_keys);
     state->sums = qrt_reserve_scratch(step, rows * (int64_t)sizeof(int32_t));
     state->inverses = qrt_reserve_scratch(step, rows * (int64_t)sizeof(float));
@@ -125,17 +171,17 @@ static bool bind(struct step *step, qrt_error *error) {
 
     const int64_t *output = step->outputs[0]->shape, *key = step->inputs[ATTENTION_KEY]->shape;
     int64_t tile_rows = type == QRT_U8 ? kernels->tile_rows : FLOAT_GEMM_ROWS;
-    state->block_rows = min_i64(round_up(BLOCK_ROWS, tile_rows), output[2]);
+    bool whole = suits_head_kernel(step);
+    state->block_rows =
+        min_i64(whole ? WHOLE_BLOCK_ROWS : round_up(BLOCK_ROWS, tile_rows), output[2]);
     state->blocks = divide_up(output[2], state->block_rows);
     state->padded_keys = round_up(key[2], SCORE_BLOCK);
     step->scratch_bytes = 0;
-    state->scores =
-        qrt_reserve_scratch(step, state->block_rows * state->padded_keys * (int64_t)sizeof(float));
-    state->largest = qrt_reserve_scratch(step, state->block_rows * (int64_t)sizeof(float));
     (type == QRT_U8 ? bind_bytes : bind_floats)(step);
 
     int64_t heads = output[0] * output[1];
     int64_t rate = type == QRT_U8 ? kernels->macs_per_cycle[0] / 2 + 1 : FLOAT_MACS_PER_CYCLE;
+    rate = whole ? WHOLE_MACS_PER_CYCLE : rate;
     step->macs = qrt_count_macs(heads * output[2], key[2] * (key[3] + output[3]));
     step->task_count = qrt_step_task_count(step, heads * state->blocks, step->macs / rate);
     return true;
@@ -179,6 +225,8 @@ static void pack_keys(const struct head *head, struct matrix keys) {
     for (int64_t key = 0; head->state->masks_columns && key < keys.columns; key += CHANNEL_BLOCK)
         memcpy(job.constants[key / CHANNEL_BLOCK].offset, (const float *)head->mask.data + key,
                sizeof job.constants->offset);
+    for (int64_t key = keys.columns; key < head->state->padded_keys; key++)
+        job.constants[key / CHANNEL_BLOCK].offset[key % CHANNEL_BLOCK] = -INFINITY;
 }
 
 /* `index` counts through the batch. */
@@ -252,6 +300,24 @@ static void prefetch_next_head(struct matrix head, struct range rows) {
             __builtin_prefetch(head.data + y * head.row_stride + head.columns + x, 0, 2);
 }
 
+static const struct channel_block *value_constants(const struct head *head) {
+    return (const struct channel_block *)head->step->inputs[ATTENTION_CONSTANTS]->data +
+           head->index * divide_up(head->values.columns, CHANNEL_BLOCK);
+}
+
+static void attend_whole(const struct head *head, struct range rows) {
+    const struct attention_state *state = head->state;
+    struct attention_rows job = state->whole;
+    job.rows = rows.end - rows.begin;
+    job.queries = matrix_rows(head->query, rows).data;
+    job.packed_keys = part(head, state->keys);
+    job.packed_values = part(head, state->values);
+    job.key_constants = part(head, state->constants);
+    job.value_constants = value_constants(head);
+    job.output = matrix_rows(head->output, rows).data;
+    head->step->machine->kernels.head->run(&job, part(head, state->kernel));
+}
+
 static void attend_bytes(const struct head *head, struct range rows) {
     const struct kernels *kernels = &head->step->machine->kernels;
     const struct attention_state *state = head->state;
@@ -276,8 +342,7 @@ static void attend_bytes(const struct head *head, struct range rows) {
     gemm = state->blending;
     gemm.input = scores.weights;
     gemm.weights = part(head, state->values);
-    gemm.constants = (const struct channel_block *)head->step->inputs[ATTENTION_CONSTANTS]->data +
-                     head->index * divide_up(gemm.shape.columns, CHANNEL_BLOCK);
+    gemm.constants = value_constants(head);
     gemm.column_terms = part(head, state->value_zeros);
     gemm.output = matrix_rows(head->output, rows).data;
     block.columns = gemm.shape.columns;
@@ -290,10 +355,12 @@ static void run(const struct step *step, int64_t task, void *scratch) {
     const int64_t *shape = step->outputs[0]->shape;
     bool floats = step->inputs[ATTENTION_QUERY]->type == QRT_F32;
     struct head head = {.step = step, .state = state, .scratch = scratch};
-    for (int64_t y = 0; y < state->block_rows; y++)
+    bool whole = state->whole.rows > 0;
+    for (int64_t y = 0; !whole && y < state->block_rows; y++)
         hide_keys(&head, y, step->inputs[ATTENTION_KEY]->shape[2]);
     int32_t *zeros = part(&head, state->value_zeros);
-    for (int64_t column = 0; !floats && column < round_up(shape[3], CHANNEL_BLOCK); column++)
+    for (int64_t column = 0; !floats && !whole && column < round_up(shape[3], CHANNEL_BLOCK);
+         column++)
         zeros[column] = params->value_zero - PACKED_ZERO;
 
     struct range units = range_part(shape[0] * shape[1] * state->blocks, step->task_count, task);
@@ -302,7 +369,7 @@ static void run(const struct step *step, int64_t task, void *scratch) {
         if (first == 0 || unit == units.begin)
             begin_head(&head, unit / state->blocks);
         struct range rows = {first, min_i64(first + state->block_rows, shape[2])};
-        (floats ? attend_floats : attend_bytes)(&head, rows);
+        (floats ? attend_floats : whole ? attend_whole : attend_bytes)(&head, rows);
     }
 }
 

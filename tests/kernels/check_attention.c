@@ -75,9 +75,10 @@ static void draw_attention(struct trial *trial, qrt_type type, struct attention 
     a->batch = random_between(random, 1, 2);
     a->groups = random_between(random, 1, 2);
     a->heads = a->groups * (1 + random_one_in(random, 3));
-    a->rows = random_between(random, 1, trial->index % 4 == 0 ? 70 : 8);
+    a->rows = random_between(random, 1, trial->index % 4 == 0 ? 140 : trial->index % 3 ? 20 : 8);
     a->keys = random_between(random, 1, trial->index % 4 == 1 ? MAX_KEYS : 34);
-    a->depth = trial->index % 4 == 2 ? 64 : random_between(random, 1, 20);
+    a->depth =
+        trial->index % 4 == 2 ? 64 : random_between(random, 1, trial->index % 4 == 3 ? 140 : 20);
     a->columns = trial->index % 4 == 2 ? 64 : random_between(random, 1, 36);
     a->past = random_between(random, 0, 5);
     a->params = (struct attention_params){.scale = trial->index % 3 ? 0.3F : 1};
@@ -175,14 +176,18 @@ static bool attend(const struct attention *a, int64_t position, const struct ten
     return total == 0;
 }
 
+static bool check_drawn(struct trial *trial, struct attention *a) {
+    struct tensor *expected = trial_copy(trial, a->step.outputs[0]);
+    for (int64_t position = 0; position < a->batch * a->heads * a->rows; position++)
+        if (!attend(a, position, expected))
+            return qrt_fail(&trial->error, "the weights of row %d are off", (int)position);
+    return step_gives(trial, STEP_ATTENTION, &a->step, expected);
+}
+
 static bool check_heads(struct trial *trial, qrt_type type) {
     struct attention a;
     draw_attention(trial, type, &a);
-    struct tensor *expected = trial_copy(trial, a.step.outputs[0]);
-    for (int64_t position = 0; position < a.batch * a.heads * a.rows; position++)
-        if (!attend(&a, position, expected))
-            return qrt_fail(&trial->error, "the weights of row %d are off", (int)position);
-    return step_gives(trial, STEP_ATTENTION, &a.step, expected);
+    return check_drawn(trial, &a);
 }
 
 bool check_attention(struct trial *trial) {
@@ -209,4 +214,14 @@ bool check_attention_refusals(struct trial *trial) {
     }
     a.step.inputs[ATTENTION_SCALES] = NULL;
     return trial_refuses(trial, STEP_ATTENTION, &a.step, "needs its scales");
+}
+
+/* What the kernel for a whole head takes: no causal limit, and a mask that all rows share. */
+bool check_head(struct trial *trial) {
+    struct attention a;
+    draw_attention(trial, QRT_U8, &a);
+    a.params.causal = false;
+    if (a.step.inputs[ATTENTION_MASK])
+        ((struct tensor *)a.step.inputs[ATTENTION_MASK])->strides[2] = 0;
+    return check_drawn(trial, &a);
 }

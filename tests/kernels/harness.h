@@ -50,6 +50,7 @@
     X(matmul, gemm, 40)                                                                            \
     X(float_matmul, float_gemm, 30)                                                                \
     X(attention, gemm, 40)                                                                         \
+    X(head, head, 40)                                                                              \
     X(float_attention, attention, 24)                                                              \
     X(attention_refusals, attention, 4)                                                            \
     X(copy, copy, 300)                                                                             \
