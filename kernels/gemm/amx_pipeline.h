@@ -28,7 +28,8 @@ struct pipeline {
     struct epilogue epilogue;
     int64_t stride; /* Between slots. */
     const struct depth_step *steps, *busy_end, *steps_end;
-    int64_t pace; /* The slots to finish after each product, until `busy_end`. */
+    int64_t pace;          /* The slots to finish after each product, until `busy_end`. */
+    int64_t prefetch_pace; /* The slots to prefetch in each step after that. */
 
     struct patch next, in_tiles, in_memory;
     const int8_t *weights[2][2]; /* The next patch's panels, and then their tails. */
@@ -47,6 +48,7 @@ static inline void set_steps(struct pipeline *pipeline, const struct depth_step 
     pipeline->busy_end = steps + busy;
     pipeline->steps_end = steps + count;
     pipeline->pace = PAIR_ROWS / (4 * busy);
+    pipeline->prefetch_pace = divide_up(PAIR_ROWS, max_i64(count - busy, 1));
 }
 
 /* The epilogue of the patch in memory, as it goes on. */
@@ -54,6 +56,7 @@ struct backlog {
     struct strip_factors factors;
     struct piece piece;
     const int32_t *sums;
+    int64_t prefetched; /* Slots of the next patch. */
 };
 
 ALWAYS_INLINE struct backlog open_backlog(const struct pipeline *pipeline,
@@ -74,6 +77,17 @@ ALWAYS_INLINE void work_off(const struct pipeline *pipeline, struct backlog *bac
         backlog->sums += 2 * STRIP_COLUMNS;
         if ((slots -= 2) == 0)
             break;
+    }
+}
+
+/* Outputs in f32 soon outgrow L2, and lie too far apart for its own prefetcher. */
+ALWAYS_INLINE void prefetch_floats(const struct pipeline *pipeline, struct backlog *backlog) {
+    struct patch patch = pipeline->next;
+    int64_t end = min_i64(backlog->prefetched + pipeline->prefetch_pace, patch.pair->slots);
+    for (; backlog->prefetched < end; backlog->prefetched++) {
+        uintptr_t first = patch.pair->outputs[backlog->prefetched] + 4 * (uintptr_t)patch.column;
+        gemm_prefetch_far(first);
+        gemm_prefetch_far(first + CACHE_LINE);
     }
 }
 
@@ -143,9 +157,11 @@ ALWAYS_INLINE void run_step(struct pipeline *pipeline, const struct depth_step *
     if (phase != PHASE_BARE)
         work_off(pipeline, backlog, pipeline->pace, form);
 
+    if (phase == PHASE_BARE && form == FORM_ANY && pipeline->epilogue.float_output)
+        prefetch_floats(pipeline, backlog);
     uintptr_t ahead = pipeline->ahead, end = ahead + (uintptr_t)pipeline->ahead_bytes;
     for (pipeline->ahead = end; ahead < end; ahead += PREFETCH_BYTES)
-        gemm_prefetch_weights(ahead);
+        gemm_prefetch_far(ahead);
 }
 
 /* Once the tiles' sums are in memory, and the next patch has taken their place. */

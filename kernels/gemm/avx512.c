@@ -43,7 +43,7 @@ ALWAYS_INLINE void prefetch_inputs(struct tile_size size, const struct register_
     for (int64_t k = 0; k < tile->taps.bytes; k += CACHE_LINE) {
         UNROLL
         for (int row = 0; row < min_i64(size.rows, GEMM_SPARE_ROWS); row++)
-            gemm_prefetch_weights((uintptr_t)next[row] + (uintptr_t)k);
+            gemm_prefetch_far((uintptr_t)next[row] + (uintptr_t)k);
     }
 }
 

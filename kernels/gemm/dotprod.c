@@ -59,7 +59,7 @@ ALWAYS_INLINE void add_quads(int rows, int quads, const struct register_tile *ti
             for (int row = 0; row < rows; row++)
                 sums[row][i] = add_products(sums[row][i], weights, inputs[row], quad);
         }
-        gemm_prefetch_weights(at->ahead);
+        gemm_prefetch_far(at->ahead);
         at->ahead += tile->ahead_step;
         at->weights += GEMM_QUAD_BYTES;
         at->k += 4;

@@ -96,7 +96,7 @@ ALWAYS_INLINE void compute_tile(struct tile_size size, const struct register_til
         int64_t k = tap.offset, end = k + patch->gemm->shape.depth;
         do {
             add_quad(size.rows, inputs, k, weights, sums);
-            gemm_prefetch_weights(ahead);
+            gemm_prefetch_far(ahead);
             ahead += tile->ahead_step;
             weights += GEMM_QUAD_BYTES;
             k += 4;

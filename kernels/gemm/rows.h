@@ -67,7 +67,7 @@ ALWAYS_INLINE void compiler_barrier(void) {
 }
 
 /* Into L2. The address is a number because it may lie outside any object. */
-ALWAYS_INLINE void gemm_prefetch_weights(uintptr_t address) {
+ALWAYS_INLINE void gemm_prefetch_far(uintptr_t address) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     __builtin_prefetch((const void *)address, 0, 2);
 }

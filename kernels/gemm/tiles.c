@@ -45,7 +45,7 @@ static void look_ahead(struct tile_size size, const struct row_groups *groups,
                        struct register_tile *tile) {
     uintptr_t constants = (uintptr_t)(gemm_patch_constants(&tile->patch) + size.panels);
     for (size_t i = 0; i < size.panels * sizeof(struct channel_block); i += CACHE_LINE)
-        gemm_prefetch_weights(constants + i);
+        gemm_prefetch_far(constants + i);
 
     int64_t quads = 0, bytes = size.panels * tile->panel_bytes;
     for (int i = 0; i < groups->count; i++)

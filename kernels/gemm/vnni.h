@@ -37,9 +37,9 @@ ALWAYS_INLINE void add_quad(struct tile_size size, const struct register_tile *t
             sums[row][i] = add_products(sums[row][i], quad, weights[i]);
     }
     if (size.panels >= PREFETCHING_PANELS) { /* A narrower strip is the last. */
-        gemm_prefetch_weights(at->ahead);
+        gemm_prefetch_far(at->ahead);
         if (size.panels > 2)
-            gemm_prefetch_weights(at->ahead + (uintptr_t)(size.panels / 2 * tile->panel_bytes));
+            gemm_prefetch_far(at->ahead + (uintptr_t)(size.panels / 2 * tile->panel_bytes));
         at->ahead += tile->ahead_step;
     }
     at->weights += GEMM_QUAD_BYTES;
