@@ -4,10 +4,11 @@
 #include "kernels/lookup/lookup.h"
 
 enum {
-    EPILOGUE_DEPTH = 12,       /* An output costs about as much as this many multiply-adds. */
-    FETCH_BYTES_PER_CYCLE = 8, /* From another core's cache, or from L3. */
+    EPILOGUE_DEPTH = 12, /* An output costs about as much as this many multiply-adds. */
+    TRADE_SLOWDOWN = 4,  /* Of lines from another core's cache, against a stream from L3. */
     SHARED_LINE_CYCLES = 32,
     MAX_BLOCK_ROWS = 1024,
+    LONG_TASK_ROWS = 192, /* Enough to hide the streaming of the weights. */
 };
 
 /* Binding */
@@ -77,16 +78,19 @@ double qrt_conv_direct_cycles(const struct step *step) {
                           params->groups * round_up(state->gemm.shape.columns, CHANNEL_BLOCK));
 }
 
-/* Each task fetches the inputs of its rows and the weights of its columns. So the cheapest cut is
- * by rows in early layers, and by columns in late ones. */
+/* A task's weights stream in beside its products. Cut by rows, it finds its inputs and outputs in
+ * its own cache; cut by columns, it trades them with other cores. So the cheapest cut is by rows in
+ * early layers, and by columns in late ones. */
 static double largest_task_cycles(const struct step *step, struct conv_cut cut) {
     const struct conv_state *state = step->state;
     const struct gemm_kernels *kernels = step->machine->kernels.gemm;
     struct gemm_shape shape = state->gemm.shape;
     int64_t rows = divide_up(cut.row_units, cut.row_parts) * kernels->tile_rows;
     int64_t columns = divide_up(cut.column_units, cut.column_parts) * kernels->tile_columns;
-    double fetched = ((double)rows + (double)(columns * shape.taps)) * (double)shape.depth;
-    return product_cycles(step, rows, columns) + fetched / FETCH_BYTES_PER_CYCLE +
+    double weights = (double)columns * (double)(shape.taps * shape.depth);
+    double traded = cut.column_parts > 1 ? (double)rows * (double)(shape.depth + columns) : 0;
+    return overlapped(product_cycles(step, rows, columns), weights / step->machine->memory_rate) +
+           traded * TRADE_SLOWDOWN / step->machine->l3_rate +
            qrt_conv_sharing_cycles(cut, rows, kernels->tile_columns);
 }
 
@@ -95,12 +99,15 @@ double qrt_conv_sharing_cycles(struct conv_cut cut, int64_t rows, int64_t unit_c
     return cut.column_parts == 1 || whole_lines ? 0 : (double)rows * SHARED_LINE_CYCLES;
 }
 
+static int64_t most_tasks(const struct step *step, struct conv_cut cut, double cycles) {
+    return qrt_step_task_count(step, cut.row_units * cut.column_units,
+                               cycles < INT32_MAX ? (int64_t)cycles : INT32_MAX);
+}
+
 struct conv_cut qrt_conv_cut(const struct step *step, struct conv_cut cut,
                              double (*task_cycles)(const struct step *, struct conv_cut)) {
     int64_t threads = step->machine->threads;
-    double cycles = task_cycles(step, cut);
-    int64_t most = qrt_step_task_count(step, cut.row_units * cut.column_units,
-                                       cycles < INT32_MAX ? (int64_t)cycles : INT32_MAX);
+    int64_t most = most_tasks(step, cut, task_cycles(step, cut));
     struct conv_cut best = cut;
     double least = INFINITY;
     for (cut.column_parts = 1; cut.column_parts <= min_i64(most, cut.column_units);
@@ -117,6 +124,24 @@ struct conv_cut qrt_conv_cut(const struct step *step, struct conv_cut cut,
         }
     }
     return best;
+}
+
+/* Halves the tasks further, so that a worker that is held up can be relieved of some. A worker's
+ * own tasks stay neighbours, which share their inputs or their weights. */
+static struct conv_cut refine(const struct step *step, struct conv_cut cut) {
+    const struct gemm_kernels *kernels = step->machine->kernels.gemm;
+    int64_t most = most_tasks(step, cut, qrt_conv_direct_cycles(step));
+    while (2 * cut.row_parts * cut.column_parts <= most) {
+        int64_t rows = cut.row_units / (2 * cut.row_parts) * kernels->tile_rows;
+        int64_t columns = cut.column_units / (2 * cut.column_parts) * kernels->tile_columns;
+        if (cut.column_parts == 1 && rows >= (columns < CACHE_LINE ? 1 : LONG_TASK_ROWS))
+            cut.row_parts *= 2;
+        else if (columns >= CACHE_LINE)
+            cut.column_parts *= 2;
+        else
+            break;
+    }
+    return cut;
 }
 
 /* A block's inputs are read again for each panel, so they stay in L2 with its outputs, while the
@@ -143,7 +168,7 @@ static void bind_direct(struct step *step) {
         .column_units =
             params->groups * divide_up(state->gemm.shape.columns, kernels->tile_columns),
     };
-    state->cut = qrt_conv_cut(step, whole, largest_task_cycles);
+    state->cut = refine(step, qrt_conv_cut(step, whole, largest_task_cycles));
     state->block_units = choose_block_units(step);
 
     /* Scratch: the kernel's, then the sums of a block's rows. */

@@ -34,6 +34,11 @@ bool qrt_expect_channel_blocks(const struct tensor *constants, int64_t count, qr
 bool qrt_expect_packed(const struct step *step, struct gemm_shape shape, const int8_t *weights,
                        int bound, qrt_error *error);
 
+/* Of two things that go on at once, the slower hides most of the faster. */
+static inline double overlapped(double cycles, double other) {
+    return cycles > other ? cycles + other / 4 : other + cycles / 4;
+}
+
 double qrt_conv_direct_cycles(const struct step *step);
 
 /* What a task of `rows` loses where its neighbours write to the same cache lines. */

@@ -70,15 +70,14 @@ static double largest_task_cycles(const struct step *step, struct conv_cut cut) 
     double panels = (double)columns / CHANNEL_BLOCK;
     double weights = panels * WINOGRAD_POINTS * (double)winograd_point_weights(shape.depth);
 
-    /* The weights stream in beside the products, and the slower hides most of the faster. */
+    /* The weights stream in beside the products. */
     bool cached = winograd_weight_bytes(shape) <= machine->l3_bytes / L3_SHARE;
     double stream = (double)divide_up(tiles, block_tiles(step)) * weights * sizeof(int16_t) /
                     (cached ? machine->l3_rate : machine->memory_rate);
     double products = (double)tiles * point_share(step) * weights / kernels->macs_per_cycle;
     double transforms = (double)divide_up(shape.depth, CHANNEL_BLOCK) * kernels->input_cycles +
                         panels * kernels->output_cycles;
-    double both = stream > products ? stream + products / 4 : products + stream / 4;
-    return both + (double)tiles * transforms +
+    return overlapped(stream, products) + (double)tiles * transforms +
            qrt_conv_sharing_cycles(cut, tiles * WINOGRAD_TILE * WINOGRAD_TILE,
                                    kernels->strip_columns);
 }
