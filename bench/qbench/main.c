@@ -36,7 +36,7 @@ static const struct bench_command {
       "Time the candidate kernels of each step, and save the fastest as PLAN.tuning.", run_tune},
      .options = &qrt_tune_options},
     {{"compare", "qbench compare", "OLD.json", "NEW.json [OPTION]...",
-      "Exit with status 3 if the second result is slower than the first, beyond the noise.",
+      "Exit with status 1 if the second result is slower than the first, beyond the noise.",
       run_compare},
      .options = &qrt_compare_options,
      .second = "new"},

@@ -1,4 +1,4 @@
-/* qrt-server: one plan behind the Open Inference Protocol. See docs/serving.md. */
+/* qrt-server: one plan behind the Open Inference Protocol. See README.md. */
 #include "failure.h"
 #include "http.h"
 
