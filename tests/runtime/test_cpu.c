@@ -22,10 +22,8 @@ static unsigned features_of_a_child(const stack_t *signal_stack) {
 static void a_small_signal_stack_costs_only_amx(const struct test *test) {
     static char memory[8192];
     unsigned features = features_of_a_child(NULL);
-    if (!(features & CPU_AMX)) {
+    if (!(features & CPU_AMX))
         skip_test(test);
-        return;
-    }
     assert_int_equal(features_of_a_child(&(stack_t){.ss_sp = memory, .ss_size = sizeof memory}),
                      features & ~CPU_AMX);
 }
