@@ -60,6 +60,8 @@ static bool calibrate(const struct compile_job *job, struct workshop *workshop,
 /* A quantized model is calibrated only where it leaves layers open, and only if there is data. */
 static bool quantize(const struct compile_job *job, struct workshop *workshop,
                      struct compile_result *result, qrt_error *error) {
+    if (job->settings.disabled[PASS_ROW_RANGES])
+        qrt_open_dynamic_layers(job->graph);
     struct given_census census = qrt_count_given(job->graph);
     workshop->given = census.quantized;
     if (census.quantized && census.open_layers == 0 && job->goal.loss.kind)

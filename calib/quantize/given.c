@@ -53,6 +53,16 @@ static bool takes_row_grids(const struct node *node) {
            node->inputs[WEIGHTED_WEIGHTS]->origin->dynamic;
 }
 
+void qrt_open_dynamic_layers(struct graph *graph) {
+    for (const struct node *node = graph->first; node; node = node->next) {
+        if (!takes_row_grids(node))
+            continue;
+        struct value *weights = node->inputs[WEIGHTED_WEIGHTS];
+        struct weight_origin fixed = {weights->origin->count, weights->origin->scales, false};
+        weights->origin = qrt_duplicate(graph->region, &fixed, sizeof fixed);
+    }
+}
+
 bool qrt_is_given_layer(const struct graph *graph, const struct node *node) {
     return has_given_weights(graph, node) &&
            (takes_row_grids(node) || qrt_given_grid(node->inputs[WEIGHTED_INPUT]));

@@ -20,4 +20,7 @@ struct given_census qrt_count_given(const struct graph *graph);
 void qrt_quantize_as_given(const struct graph *original, struct graph *graph,
                            const struct settings *settings, struct findings *findings);
 
+/* Leaves the layers whose model finds their inputs' ranges as it runs open to calibration. */
+void qrt_open_dynamic_layers(struct graph *graph);
+
 #endif

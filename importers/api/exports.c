@@ -81,18 +81,15 @@ bool qrt_exports_make(const struct job *job, const struct exports *exports, cons
     json_t *rows = qrt_json_keep(job->region, json_array());
     for (const struct export_target *t = exports->targets; t < exports->targets + exports->count;
          t++) {
-        struct bytes *contents = NEW(job->region, struct bytes, t->file_count);
         model.summary =
             json_pack("{so ss sn so}", "path", qrt_json_text(t->path), "format", t->format->name,
                       "bytes", "calibrated_without", switched_off(exports, t->format));
         json_array_append_new(rows, model.summary);
-        if (!qrt_export_write(t->format, model, contents + t->first_content, error))
-            return qrt_with_context(error, "cannot export to '%s'", t->path);
+        if (!qrt_export_fill(t, model, error))
+            return false;
         json_int_t size = 0;
-        for (size_t k = 0; k < t->file_count; k++) {
-            t->files[k].bytes = contents[k];
-            size += (json_int_t)contents[k].size;
-        }
+        for (size_t k = 0; k < t->file_count; k++)
+            size += (json_int_t)t->files[k].bytes.size;
         json_object_set_new(model.summary, "bytes", json_integer(size));
     }
     json_object_set(job->result, "exports", rows);

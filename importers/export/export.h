@@ -62,7 +62,7 @@ void qrt_export_plan(const struct export_format *format, struct settings *settin
 bool qrt_export_check(const struct export_format *format, const struct graph *graph,
                       qrt_error *error);
 
-/* Calls a format's writer on a build. */
+/* Calls a format's writer, after filling in the model's first three members from its diagnosis. */
 bool qrt_export_write(const struct export_format *format, struct export_model model,
                       struct bytes *contents, qrt_error *error);
 

@@ -1,5 +1,7 @@
 #include "importers/export/targets.h"
 
+#include "importers/onnx/onnx.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <string.h>
@@ -7,6 +9,7 @@
 #include <sys/stat.h>
 
 static const struct export_format *const formats[] = {
+    &qrt_onnx_export,
     NULL,
 };
 
@@ -102,4 +105,14 @@ bool qrt_export_target(struct region *region, const char *path, struct export_ta
             !check_folder(region, target, target->files[i].path, error))
             return false;
     return qrt_outputs_check(region, target->files, target->file_count, error);
+}
+
+bool qrt_export_fill(const struct export_target *target, struct export_model model,
+                     qrt_error *error) {
+    struct bytes *contents = NEW(model.reporter->region, struct bytes, target->file_count);
+    if (!qrt_export_write(target->format, model, contents + target->first_content, error))
+        return qrt_with_context(error, "cannot export to '%s'", target->path);
+    for (size_t i = 0; i < target->file_count; i++)
+        target->files[i].bytes = contents[i];
+    return true;
 }

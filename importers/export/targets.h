@@ -18,4 +18,8 @@ struct export_target {
 bool qrt_export_target(struct region *region, const char *path, struct export_target *target,
                        qrt_error *error);
 
+/* Has the format's writer fill in the target's files. `model` is as for qrt_export_write. */
+bool qrt_export_fill(const struct export_target *target, struct export_model model,
+                     qrt_error *error);
+
 #endif

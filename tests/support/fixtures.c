@@ -92,31 +92,6 @@ static struct graph *import_fixture(const struct fixture *fixture, const char *p
 
 /* Checking it. */
 
-static struct array *run(const struct test *test, const qrt_plan *plan,
-                         const struct array *inputs) {
-    size_t input_count = qrt_plan_input_count(plan), output_count = qrt_plan_output_count(plan);
-    qrt_shape *shapes = NEW(test->region, qrt_shape, input_count);
-    const void **sources = NEW(test->region, const void *, input_count);
-    for (size_t i = 0; i < input_count; i++) {
-        shapes[i] = inputs[i].shape;
-        sources[i] = inputs[i].data;
-    }
-    qrt_context *context = qrt_context_create(plan, 1, test->error);
-    bool done = context && qrt_context_bind(context, shapes, test->error);
-    struct array *outputs = NEW(test->region, struct array, output_count);
-    void **targets = NEW(test->region, void *, output_count);
-    for (size_t i = 0; done && i < output_count; i++) {
-        outputs[i] = qrt_array_create(test->region, qrt_plan_output(plan, i)->type,
-                                      qrt_context_output_shape(context, i));
-        targets[i] = outputs[i].data;
-    }
-    done = done && qrt_run(context, sources, targets, test->error);
-    for (size_t i = 0; done && i < output_count; i++)
-        outputs[i].shape = qrt_context_output_shape(context, i);
-    qrt_context_destroy(context);
-    return done ? outputs : NULL;
-}
-
 /* Indices and counts must be exact in fp32, and may be anything in int8. */
 static bool compare(const struct fixture *fixture, const char *name, struct array found,
                     bool fp32) {
@@ -126,9 +101,7 @@ static bool compare(const struct fixture *fixture, const char *name, struct arra
     bool exact = found.type != QRT_F32 && found.type != QRT_U8 && found.type != QRT_S8;
     if (!expected.data || least == 0 || (exact && !fp32))
         return expected.data;
-    struct array real = qrt_array_create(test->region, QRT_F32, found.shape);
-    struct stored stored = qrt_stored_dense(qrt_element_of(found.type), found.shape, found.data);
-    assert_ok(test, qrt_stored_convert(&stored, QRT_F32, real.data, test->error));
+    struct array real = as_reals(test, found);
     if (!arrays_alike(&expected, &real))
         return qrt_fail(test->error, "output '%s' has the wrong shape", name);
     double sqnr = sqnr_db(expected.data, real.data, qrt_array_elements(&real));
@@ -147,7 +120,7 @@ static bool check_plan(const struct fixture *fixture, const struct graph *graph,
                               .reporter = &(struct reporter){.region = test->region}};
     struct compile_result result;
     const struct array *outputs = qrt_compile_graph(&job, &result, test->error)
-                                      ? run(test, open_plan_bytes(test, result.plan), inputs)
+                                      ? try_plan(test, open_plan_bytes(test, result.plan), inputs)
                                       : NULL;
     bool right = outputs;
     for (int i = 0; right && i < graph->output_count; i++)
@@ -155,7 +128,8 @@ static bool check_plan(const struct fixture *fixture, const struct graph *graph,
     return right || qrt_with_context(test->error, fp32 ? "in fp32" : "in int8");
 }
 
-static bool check_fixture(const struct test *test, const char *path) {
+static bool check_fixture(const struct test *test, const char *path, fixture_visitor *visit,
+                          const void *user) {
     struct fixture fixture = {.test = test};
     struct bytes bytes;
     assert_ok(test, qrt_file_map(test->region, path, &bytes, test->error) &&
@@ -183,10 +157,13 @@ static bool check_fixture(const struct test *test, const char *path) {
         if (!inputs[i].data)
             return false;
     }
+    if (visit)
+        return visit(test, graph, inputs, user);
     return check_plan(&fixture, graph, inputs, true) && check_plan(&fixture, graph, inputs, false);
 }
 
-void check_fixtures(const struct test *test, const char *folder) {
+void visit_fixtures(const struct test *test, const char *folder, fixture_visitor *visit,
+                    const void *user) {
     const char *chosen = getenv("QRT_FIXTURE");
     struct texts paths =
         list_paths(test, folder, qrt_format(test->region, "/%s.npz", chosen ? chosen : "*"));
@@ -194,7 +171,7 @@ void check_fixtures(const struct test *test, const char *folder) {
     inner.region = qrt_region_child(test->region);
     int failures = 0;
     for (size_t i = 0; i < paths.count; i++) {
-        if (!check_fixture(&inner, paths.items[i])) {
+        if (!check_fixture(&inner, paths.items[i], visit, user)) {
             print_error("%s: %s\n", strrchr(paths.items[i], '/') + 1, test->error->message);
             failures++;
         }
@@ -202,6 +179,10 @@ void check_fixtures(const struct test *test, const char *folder) {
     }
     assert_int_not_equal(paths.count, 0);
     assert_int_equal(failures, 0);
+}
+
+void check_fixtures(const struct test *test, const char *folder) {
+    visit_fixtures(test, folder, NULL, NULL);
 }
 
 /* Damage. */

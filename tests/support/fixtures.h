@@ -12,6 +12,12 @@
  * that fails. The environment variable QRT_FIXTURE, a glob pattern, chooses among their names. */
 void check_fixtures(const struct test *test, const char *folder);
 
+/* The same, with another check of each model and its inputs, which sets the test's error. */
+typedef bool fixture_visitor(const struct test *test, const struct graph *graph,
+                             struct array *inputs, const void *user);
+void visit_fixtures(const struct test *test, const char *folder, fixture_visitor *visit,
+                    const void *user);
+
 /* Imports copies of `model` in which `file` is cut short or has a byte changed, `trials` of each.
  * Each must be refused by name, or else go through simplification. `file` is the model itself, lies
  * in its folder, or lies beside it and differs in its extension. Returns how many were refused. */

@@ -1,5 +1,6 @@
 #include "tests/support/plan.h"
 
+#include "importers/data/stored.h"
 #include "runtime/plan.h"
 
 static bool read_random(const struct samples *samples, int64_t index, struct region *region,
@@ -58,6 +59,38 @@ const struct array *run_plan(const struct test *test, const qrt_plan *plan, stru
         outputs[i].shape = qrt_context_output_shape(context, i);
     qrt_context_destroy(context);
     return outputs;
+}
+
+const struct array *try_plan(const struct test *test, const qrt_plan *plan,
+                             const struct array *inputs) {
+    size_t input_count = qrt_plan_input_count(plan), output_count = qrt_plan_output_count(plan);
+    qrt_shape *shapes = NEW(test->region, qrt_shape, input_count);
+    const void **sources = NEW(test->region, const void *, input_count);
+    for (size_t i = 0; i < input_count; i++) {
+        shapes[i] = inputs[i].shape;
+        sources[i] = inputs[i].data;
+    }
+    qrt_context *context = qrt_context_create(plan, 1, test->error);
+    bool done = context && qrt_context_bind(context, shapes, test->error);
+    struct array *outputs = NEW(test->region, struct array, output_count);
+    void **targets = NEW(test->region, void *, output_count);
+    for (size_t i = 0; done && i < output_count; i++) {
+        outputs[i] = qrt_array_create(test->region, qrt_plan_output(plan, i)->type,
+                                      qrt_context_output_shape(context, i));
+        targets[i] = outputs[i].data;
+    }
+    done = done && qrt_run(context, sources, targets, test->error);
+    for (size_t i = 0; done && i < output_count; i++)
+        outputs[i].shape = qrt_context_output_shape(context, i);
+    qrt_context_destroy(context);
+    return done ? outputs : NULL;
+}
+
+struct array as_reals(const struct test *test, struct array array) {
+    struct array reals = qrt_array_create(test->region, QRT_F32, array.shape);
+    struct stored stored = qrt_stored_dense(qrt_element_of(array.type), array.shape, array.data);
+    assert_ok(test, qrt_stored_convert(&stored, QRT_F32, reals.data, test->error));
+    return reals;
 }
 
 int count_steps(const qrt_plan *plan, enum step_code code) {

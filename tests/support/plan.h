@@ -19,6 +19,13 @@ qrt_plan *open_plan_bytes(const struct test *test, struct plan_bytes bytes);
 const struct array *run_plan(const struct test *test, const qrt_plan *plan, struct array input,
                              size_t threads);
 
+/* For any number of inputs. NULL, with the test's error set, if the plan refuses them. */
+const struct array *try_plan(const struct test *test, const qrt_plan *plan,
+                             const struct array *inputs);
+
+/* A copy in f32. */
+struct array as_reals(const struct test *test, struct array array);
+
 int count_steps(const qrt_plan *plan, enum step_code code);
 
 #endif

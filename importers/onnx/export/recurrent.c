@@ -1,0 +1,220 @@
+/* RNN, GRU and LSTM. Their weights stay in 8 bits in the file, but the ops compute in float. */
+#include "importers/onnx/export/writer.h"
+
+#include "calib/ops/recurrent.h"
+#include "runtime/tensor.h"
+
+#include <string.h>
+
+bool qrt_onnx_joins_recurrent(const struct node *dense) {
+    const struct value *output = dense->outputs[0];
+    const struct node *next = qrt_sole_consumer(output);
+    return dense->op == &qrt_op_dense && next && next->op == &qrt_op_recurrent &&
+           output->uses[0].index == RECURRENT_INPUT;
+}
+
+static const char *function_name(struct unary_params function) {
+    switch (function.function) {
+    case UNARY_SIGMOID:
+        return "Sigmoid";
+    case UNARY_TANH:
+        return "Tanh";
+    case UNARY_HARD_SIGMOID:
+        return "HardSigmoid";
+    case UNARY_LEAKY_RELU:
+        return function.alpha == 0 ? "Relu" : "LeakyRelu";
+    default:
+        return NULL;
+    }
+}
+
+/* In the order of the `activations` attribute. Returns how many. */
+static int list_functions(const struct cell_params *cell, struct unary_params functions[3]) {
+    functions[0] = cell->kind == CELL_RNN ? cell->candidate : cell->gate;
+    functions[1] = cell->candidate;
+    functions[2] = cell->output;
+    return (int)max_i64(cell_gate_count(cell->kind) - 1, 1);
+}
+
+static const struct value *mask_of(const struct node *node) {
+    int index = recurrent_mask_index(node->attributes);
+    return index < node->input_count ? node->inputs[index] : NULL;
+}
+
+static const char *recurrent_obstacle(const struct graph *graph, const struct node *node) {
+    (void)graph;
+    const struct recurrent_attributes *recurrent = node->attributes;
+    const struct value *mask = mask_of(node);
+    if (mask && (mask->type == QRT_BOOL || (recurrent->walk & ~(uint32_t)WALK_BACKWARD)))
+        return "a recurrent layer with a mask of steps";
+    if (isfinite(recurrent->cell.cell_clip))
+        return "an LSTM that clips its cell state";
+    struct unary_params functions[3];
+    for (int i = 0, count = list_functions(&recurrent->cell, functions); i < count; i++)
+        if (!function_name(functions[i]))
+            return "a recurrent layer with an activation such as swish or GELU";
+    return NULL;
+}
+
+struct layer {
+    struct onnx_writer *writer;
+    const struct recurrent_attributes *attributes;
+    int64_t units;
+};
+
+/* A copy of `size` bytes in `gates` equal parts. ONNX has an LSTM's o before its f. */
+static void *reorder(const struct layer *layer, const void *data, size_t size, int gates) {
+    char *copy = qrt_duplicate(layer->writer->region, data, size);
+    size_t part = size / (size_t)gates;
+    if (layer->attributes->cell.kind == CELL_LSTM) {
+        memcpy(copy + LSTM_FORGET * part, (const char *)data + LSTM_OUTPUT * part, part);
+        memcpy(copy + LSTM_OUTPUT * part, (const char *)data + LSTM_FORGET * part, part);
+    }
+    return copy;
+}
+
+/* As [1][gates * units][depth]. */
+static const char *emit_matrix(const struct layer *layer, struct array matrix,
+                               const struct quantization *grids) {
+    int gates = cell_gate_count(layer->attributes->cell.kind);
+    matrix.data = reorder(layer, matrix.data, qrt_tensor_bytes(matrix.type, &matrix.shape), gates);
+    matrix.shape = (qrt_shape){3, {1, matrix.shape.dims[0], matrix.shape.dims[1]}};
+    if (!grids)
+        return qrt_onnx_emit_weights(layer->writer, matrix, NULL, 1);
+    size_t count = (size_t)grids->count;
+    struct quantization moved = {
+        grids->count, reorder(layer, grids->scales, count * sizeof(float), gates),
+        reorder(layer, grids->zero_points, count * sizeof(int32_t), gates), false};
+    return qrt_onnx_emit_weights(layer->writer, matrix, &moved, 1);
+}
+
+static const char *emit_weights_of(const struct layer *layer, const struct node *node) {
+    const struct value *weights = node->inputs[WEIGHTED_WEIGHTS];
+    return emit_matrix(layer, qrt_value_array(layer->writer->graph, weights),
+                       weights->quantization);
+}
+
+/* For an input that something other than a dense layer has projected. */
+static const char *emit_identity(const struct layer *layer) {
+    int64_t size = cell_gate_count(layer->attributes->cell.kind) * layer->units;
+    struct array matrix =
+        qrt_array_create(layer->writer->region, QRT_F32, (qrt_shape){2, {size, size}});
+    for (int64_t i = 0; i < size; i++)
+        ((float *)matrix.data)[i * size + i] = 1;
+    return emit_matrix(layer, matrix, NULL);
+}
+
+/* Either node may be NULL. */
+static const char *emit_biases(const struct layer *layer, const struct node *const nodes[2]) {
+    int gates = cell_gate_count(layer->attributes->cell.kind);
+    int64_t length = gates * layer->units;
+    size_t size = (size_t)length * sizeof(float);
+    struct array both =
+        qrt_array_create(layer->writer->region, QRT_F32, (qrt_shape){2, {1, 2 * length}});
+    for (int i = 0; i < 2; i++)
+        if (nodes[i])
+            memcpy((float *)both.data + i * length,
+                   reorder(layer, nodes[i]->inputs[WEIGHTED_BIAS]->data, size, gates), size);
+    return qrt_onnx_emit_array(layer->writer, "biases", both);
+}
+
+static const char *emit_peepholes(const struct layer *layer) {
+    qrt_shape shape = {2, {1, LSTM_PEEPHOLES * layer->units}};
+    void *data = reorder(layer, layer->attributes->peepholes, qrt_tensor_bytes(QRT_F32, &shape),
+                         LSTM_PEEPHOLES);
+    return qrt_onnx_emit_array(layer->writer, "peepholes", (struct array){QRT_F32, shape, data});
+}
+
+static void set_functions(struct onnx_writer *writer, const struct cell_params *cell) {
+    struct unary_params functions[3];
+    onnx_attribute *names = qrt_onnx_set(writer, "activations", ONNX_TEXTS), *lists[2] = {0};
+    for (int i = 0, count = list_functions(cell, functions); i < count; i++) {
+        struct unary_params f = functions[i];
+        APPEND(writer->region, names->texts, names->n_texts, (char *)function_name(f));
+        int parameters =
+            f.function == UNARY_HARD_SIGMOID ? 2 : f.function == UNARY_LEAKY_RELU && f.alpha != 0;
+        for (int k = 0; k < parameters; k++) {
+            if (!lists[k])
+                lists[k] =
+                    qrt_onnx_set(writer, k ? "activation_beta" : "activation_alpha", ONNX_REALS);
+            APPEND(writer->region, lists[k]->reals, lists[k]->n_reals, k ? f.beta : f.alpha);
+        }
+    }
+}
+
+static void set_attributes(const struct layer *layer) {
+    struct onnx_writer *writer = layer->writer;
+    const struct cell_params *cell = &layer->attributes->cell;
+    qrt_onnx_set_integer(writer, "hidden_size", layer->units);
+    if (layer->attributes->walk & WALK_BACKWARD)
+        qrt_onnx_set_text(writer, "direction", "reverse");
+    if (isfinite(cell->clip))
+        qrt_onnx_set_real(writer, "clip", cell->clip);
+    if (cell->coupled)
+        qrt_onnx_set_integer(writer, "input_forget", 1);
+    if (cell->kind == CELL_GRU)
+        qrt_onnx_set_integer(writer, "linear_before_reset", 1);
+    set_functions(writer, cell);
+}
+
+enum input { X, WEIGHTS, RECURRENT, BIASES, LENGTHS, STATES, PEEPHOLES = STATES + 2, INPUT_COUNT };
+
+static void read_inputs(const struct layer *layer, const struct node *node,
+                        struct permutation order, const char **inputs) {
+    struct onnx_writer *writer = layer->writer;
+    const struct value *projected = node->inputs[RECURRENT_INPUT], *mask = mask_of(node);
+    const struct node *dense = projected->producer;
+    dense = dense && qrt_onnx_joins_recurrent(dense) ? dense : NULL;
+    inputs[X] = qrt_onnx_read(writer, dense ? dense->inputs[WEIGHTED_INPUT] : projected, order);
+    inputs[WEIGHTS] = dense ? emit_weights_of(layer, dense) : emit_identity(layer);
+    inputs[RECURRENT] = emit_weights_of(layer, node);
+    inputs[BIASES] = emit_biases(layer, (const struct node *[]){dense, node});
+    if (mask)
+        inputs[LENGTHS] =
+            qrt_onnx_emit_cast(writer, qrt_onnx_read(writer, mask, IN_ORDER), mask->type, QRT_I32);
+    const char *shape = SIZES(writer, DIM_ONE, projected->shape.dims[order.axes[1]],
+                              node->outputs[0]->shape.dims[2]);
+    for (int i = 0; i < cell_state_count(layer->attributes->cell.kind); i++)
+        inputs[STATES + i] =
+            OP(writer, "Expand",
+               qrt_onnx_read(writer, node->inputs[RECURRENT_HIDDEN + i], IN_ORDER), shape);
+    if (layer->attributes->peepholes)
+        inputs[PEEPHOLES] = emit_peepholes(layer);
+}
+
+static struct held write_recurrent(struct onnx_writer *writer, const struct node *node) {
+    const struct recurrent_attributes *recurrent = node->attributes;
+    const struct layer layer = {writer, recurrent,
+                                qrt_value_dim(writer->graph, node->outputs[0], 2)};
+    const struct permutation time_first = {{!recurrent->time_major, recurrent->time_major, 2}};
+    uint32_t kind = recurrent->cell.kind;
+    if (node->inputs[RECURRENT_WEIGHTS]->quantization)
+        qrt_warn(
+            writer->model->reporter,
+            "ONNX has no recurrent op in int8, so the export keeps such layers' weights in 8 bits "
+            "but computes them in float, and differs a little from the plan");
+    const char *inputs[INPUT_COUNT] = {0}, *parts[3];
+    read_inputs(&layer, node, time_first, inputs);
+    parts[0] = qrt_onnx_emit(writer,
+                             kind == CELL_RNN    ? "RNN"
+                             : kind == CELL_LSTM ? "LSTM"
+                                                 : "GRU",
+                             inputs, INPUT_COUNT);
+    set_attributes(&layer);
+    size_t count = 1 + (size_t)cell_state_count(kind);
+    for (size_t i = 1; i < count; i++)
+        parts[i] = qrt_onnx_add_output(writer);
+    parts[0] = OP(writer, "Squeeze", parts[0], INTEGERS(writer, 1));
+    if ((recurrent->walk & WALK_BACKWARD) && (recurrent->walk & WALK_WRITES_IN_TURN)) {
+        const char *back = INTEGERS(writer, -1), *end = INTEGERS(writer, INT64_MIN);
+        parts[0] = OP(writer, "Slice", parts[0], back, end, INTEGERS(writer, 0), back);
+    }
+    const char *all = qrt_onnx_emit(writer, "Concat", parts, count);
+    qrt_onnx_set_integer(writer, "axis", 0);
+    return (struct held){all, time_first, NULL};
+}
+
+const struct op_writer qrt_onnx_recurrent_writers[] = {
+    {&qrt_op_recurrent, write_recurrent, recurrent_obstacle},
+    {0},
+};
