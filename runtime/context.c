@@ -42,9 +42,11 @@ static bool provide_memory(qrt_context *context, int64_t scratch_bytes, qrt_erro
 
 /* For the sizes of buffers that were measured last. */
 static bool lay_out_memory(qrt_context *context, int64_t scratch_bytes, qrt_error *error) {
-    return qrt_arena_lay_out(context->binding.plan, context->binding.buffer_bytes, context->offsets,
-                             &context->arena_bytes, error) &&
-           provide_memory(context, scratch_bytes, error);
+    if (!qrt_arena_lay_out(context->binding.plan, context->binding.buffer_bytes, context->offsets,
+                           &context->arena_bytes, error))
+        return false;
+    context->arena_bytes += context->turns.arena_bytes;
+    return provide_memory(context, scratch_bytes, error);
 }
 
 /* Steps size their scratch to fit a cache, and not always most at the largest shapes. This leaves
@@ -57,11 +59,25 @@ static bool data_sets_shapes(const qrt_plan *plan) {
     return memchr(plan->set_by_step, true, plan->symbol_count) != NULL;
 }
 
+/* Memory that is reserved or the caller's must not grow for the sake of turns. */
+static bool bind_steps(qrt_context *context, qrt_error *error) {
+    struct binding *binding = &context->binding;
+    struct turns *turns = &context->turns;
+    bool settled = context->reserved || context->borrowed;
+    if (!qrt_binding_bind(binding, error) || !qrt_turns_choose(turns, binding, settled, error))
+        return false;
+    if (settled && turns->binding.scratch_bytes + READ_SLACK > context->scratch_stride)
+        turns->steps = 0;
+    if (turns->steps > 0)
+        binding->scratch_bytes = max_i64(binding->scratch_bytes, turns->binding.scratch_bytes);
+    return true;
+}
+
 /* Completes a binding that has been measured. */
 static bool bind_measured(qrt_context *context, qrt_error *error) {
     struct binding *binding = &context->binding;
     context->bound = false;
-    if (!qrt_binding_bind(binding, error))
+    if (!bind_steps(context, error))
         return false;
     if (context->reserved)
         return context->bound = provide_memory(context, binding->scratch_bytes, error);
@@ -86,6 +102,7 @@ static bool start_context(qrt_context *context, const qrt_plan *plan, size_t thr
         threads ? qrt_machine_with_threads(features, (int64_t)threads) : qrt_this_machine(features);
     machine.threads = min_i64(machine.threads, TEAM_MAX_WORKERS);
     context->isa = qrt_isa_name(features);
+    context->turns.features = features;
     context->team = qrt_team_create((size_t)machine.threads);
     if (!context->team || !ALLOCATE(context->symbols, plan->symbol_count) ||
         !ALLOCATE(context->candidate, plan->symbol_count) ||
@@ -121,6 +138,7 @@ void qrt_context_destroy(qrt_context *context) {
     if (!context)
         return;
     qrt_binding_release(&context->binding);
+    qrt_turns_release(&context->turns);
     replace_memory(context, (struct mapping){0});
     qrt_pool_stop(&context->staffing.pool);
     qrt_release_small(context->staffing.cpus);
@@ -230,8 +248,7 @@ static bool reserve_largest(qrt_context *context, qrt_error *error) {
     const qrt_plan *plan = binding->plan;
     for (size_t i = 0; i < plan->symbol_count; i++)
         context->candidate[i] = plan->symbols[i].max;
-    return qrt_binding_measure(binding, context->candidate, error) &&
-           qrt_binding_bind(binding, error) &&
+    return qrt_binding_measure(binding, context->candidate, error) && bind_steps(context, error) &&
            qrt_measure_buffers(plan, plan->dim_ranges, binding->buffer_bytes, error) &&
            lay_out_memory(context, scratch_for_any_shape(binding), error);
 }

@@ -4,8 +4,10 @@
 
 #include "runtime/binding.h"
 #include "runtime/team.h"
+#include "runtime/turns.h"
 
-/* Called on the leading thread after each step that computes, while its operands are intact. */
+/* Called on the leading thread after each step that computes, while its operands are intact. A
+ * batch that is observed takes no turns. */
 struct step_observer {
     void (*after_step)(void *user, size_t step, int64_t nanoseconds);
     void *user;
@@ -13,6 +15,7 @@ struct step_observer {
 
 struct qrt_context {
     struct binding binding; /* Has the bound steps, and the thread count in its machine. */
+    struct turns turns;
     const char *isa;
     struct step_observer observer; /* Optional: set it between runs. */
     struct team *team;
@@ -26,7 +29,7 @@ struct qrt_context {
 
     struct mapping memory; /* The arena, then each worker's scratch. */
     bool borrowed;         /* That memory is the caller's. */
-    int64_t arena_bytes;
+    int64_t arena_bytes;   /* It ends with that of the turns. */
     int64_t scratch_stride;
     int64_t *offsets; /* For each buffer: a temporary's place in the arena. */
     char **addresses; /* For each buffer, while running. */

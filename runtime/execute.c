@@ -12,8 +12,8 @@ struct run {
 static bool run_block(qrt_context *context, size_t begin, size_t end, qrt_error *error);
 
 /* Brings a step up to date with the symbols, and points its operands at their memory. */
-static bool ready_step(qrt_context *context, size_t index, qrt_error *error) {
-    struct binding *binding = &context->binding;
+static bool ready_step(qrt_context *context, struct binding *binding, size_t index,
+                       qrt_error *error) {
     const qrt_plan *plan = binding->plan;
     if (!qrt_binding_refresh(binding, index, error))
         return false;
@@ -29,8 +29,9 @@ static bool ready_step(qrt_context *context, size_t index, qrt_error *error) {
     return true;
 }
 
-static bool compute(qrt_context *context, size_t index, qrt_error *error) {
-    const struct bound_step *bound = &context->binding.steps[index];
+static bool compute(qrt_context *context, const struct binding *binding, size_t index,
+                    qrt_error *error) {
+    const struct bound_step *bound = &binding->steps[index];
     const struct step_observer *observer = &context->observer;
     if (bound->skipped)
         return true;
@@ -49,6 +50,11 @@ static bool compute(qrt_context *context, size_t index, qrt_error *error) {
     if (observer->after_step)
         observer->after_step(observer->user, index, qrt_system_now() - start);
     return true;
+}
+
+static bool may_go_on(const qrt_context *context, size_t index, qrt_error *error) {
+    return !context->cancelled || !context->cancelled(context->cancel_user) ||
+           qrt_fail_as(error, QRT_CANCELLED, "the run was cancelled before step %zu", index);
 }
 
 static bool is_true(const struct tensor *tensor) {
@@ -83,7 +89,8 @@ static bool loop(qrt_context *context, size_t index, size_t end, qrt_error *erro
                           trip);
             return qrt_with_step(error, context->binding.plan, index);
         }
-        if (!run_block(context, index + 1, end, error) || !ready_step(context, index, error))
+        if (!run_block(context, index + 1, end, error) ||
+            !ready_step(context, &context->binding, index, error))
             return false;
     }
 }
@@ -109,25 +116,56 @@ static bool run_step(qrt_context *context, size_t index, size_t end, qrt_error *
         qrt_error_set(error, QRT_FAILED, QRT_MISSING_BRANCH);
         return qrt_with_step(error, context->binding.plan, index);
     default:
-        return compute(context, index, error);
+        return compute(context, &context->binding, index, error);
     }
 }
 
 static bool run_block(qrt_context *context, size_t begin, size_t end, qrt_error *error) {
     for (size_t index = begin, next = 0; index < end; index = next) {
         next = index + 1 + context->binding.plan->steps[index].nested;
-        if (context->cancelled && context->cancelled(context->cancel_user))
-            return qrt_fail_as(error, QRT_CANCELLED, "the run was cancelled before step %zu",
-                               index);
-        if (!ready_step(context, index, error) || !run_step(context, index, next, error))
+        if (!may_go_on(context, index, error) ||
+            !ready_step(context, &context->binding, index, error) ||
+            !run_step(context, index, next, error))
             return false;
     }
     return true;
 }
 
+/* Moves each buffer that is cut among the turns on by some pieces. */
+static void move_shared(qrt_context *context, int64_t pieces) {
+    const struct turns *turns = &context->turns;
+    for (size_t i = 0; i < context->binding.plan->buffer_count; i++) {
+        int64_t piece = turns->binding.buffer_bytes[i];
+        if (turns->shared[i] && context->addresses[i] &&
+            context->binding.buffer_bytes[i] / turns->count == piece)
+            context->addresses[i] += pieces * piece;
+    }
+}
+
+static bool take_turns(qrt_context *context, qrt_error *error) {
+    struct turns *turns = &context->turns;
+    char *arena = (char *)context->memory.data + context->arena_bytes - turns->arena_bytes;
+    for (size_t i = 0; i < context->binding.plan->buffer_count; i++)
+        if (!turns->shared[i])
+            context->addresses[i] = arena + turns->offsets[i];
+    for (int64_t turn = 0; turn < turns->count; turn++) {
+        for (size_t index = 0; index < turns->steps; index++)
+            if (!may_go_on(context, index, error) ||
+                !ready_step(context, &turns->binding, index, error) ||
+                !compute(context, &turns->binding, index, error))
+                return false;
+        move_shared(context, 1);
+    }
+    move_shared(context, -turns->count);
+    return true;
+}
+
 static void lead(void *argument) {
     struct run *run = argument;
-    run->succeeded = run_block(run->context, 0, run->context->binding.plan->step_count, run->error);
+    qrt_context *context = run->context;
+    size_t first = context->observer.after_step ? 0 : context->turns.steps;
+    run->succeeded = (first == 0 || take_turns(context, run->error)) &&
+                     run_block(context, first, context->binding.plan->step_count, run->error);
 }
 
 static bool attach_port(qrt_context *context, const struct plan_port *port, const void *data,
