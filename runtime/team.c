@@ -14,6 +14,9 @@ enum { SPINS_BEFORE_YIELDING = 1000 };
  */
 struct share {
     _Alignas(CACHE_LINE) _Atomic uint64_t tasks;
+    /* Only a worker that has taken a task reads the job, which cannot change until it reports. It
+     * is here because every line that crosses between cores delays a step by some 100 ns. */
+    struct team_job job;
 };
 
 struct team {
@@ -22,8 +25,6 @@ struct team {
     void *argument;
     const int *cpus;
     atomic_bool dismissed;
-    /* Only a worker that has taken a task reads the job, which cannot change until it reports. */
-    _Alignas(CACHE_LINE) struct team_job job;
     _Alignas(CACHE_LINE) _Atomic int64_t unfinished;
     struct share shares[];
 };
@@ -66,15 +67,16 @@ static int64_t take_task(struct share *share, bool own) {
 
 /* Empties the worker's own share, then each of the others. */
 static void work(struct team *team, size_t worker) {
-    int64_t finished = 0;
     for (size_t distance = 0; distance < team->active; distance++) {
         struct share *share = &team->shares[(worker + distance) % team->active];
+        int64_t finished = 0;
         for (int64_t task = 0; (task = take_task(share, distance == 0)) >= 0; finished++) {
-            const struct team_job *job = &team->job;
+            const struct team_job *job = &share->job;
             job->run(job->step, task, job->scratch + (int64_t)worker * job->scratch_stride);
         }
+        if (finished > 0)
+            atomic_fetch_sub_explicit(&team->unfinished, finished, memory_order_release);
     }
-    atomic_fetch_sub_explicit(&team->unfinished, finished, memory_order_release);
 }
 
 void qrt_team_run(struct team *team, struct team_job job) {
@@ -84,11 +86,11 @@ void qrt_team_run(struct team *team, struct team_job job) {
             job.run(job.step, task, job.scratch);
         return;
     }
-    team->job = job;
     atomic_store_explicit(&team->unfinished, count, memory_order_relaxed);
     int64_t sharers = min_i64(count, (int64_t)team->active);
     for (int64_t worker = sharers - 1; worker >= 0; worker--) {
         struct range part = range_part(count, sharers, worker);
+        team->shares[worker].job = job;
         atomic_store_explicit(&team->shares[worker].tasks,
                               (uint64_t)part.end << 32 | (uint64_t)part.begin,
                               memory_order_release);

@@ -37,6 +37,7 @@ const struct step_kind qrt_step_copy = {
 
 struct border_state {
     int64_t before[QRT_MAX_RANK], after[QRT_MAX_RANK];
+    int cut_axis;
 };
 
 static bool bind_border(struct step *step, qrt_error *error) {
@@ -59,7 +60,12 @@ static bool bind_border(struct step *step, qrt_error *error) {
                             state->before[axis], state->after[axis], axis,
                             qrt_shape_text(output->rank, output->shape).text);
     }
-    step->task_count = 1;
+    /* Each worker fills the edges of the rows that it is about to read, which its cache holds. */
+    while (state->cut_axis + 1 < output->rank && output->shape[state->cut_axis] == 1)
+        state->cut_axis++;
+    int64_t rows = output->rank > 0 ? output->shape[state->cut_axis] : 1;
+    step->task_count = qrt_step_task_count(step, min_i64(rows, step->machine->threads),
+                                           qrt_tensor_elements(output) / 8);
     return true;
 }
 
@@ -80,16 +86,28 @@ static void fill_edge(const struct step *step, struct tensor rest, int axis, int
     qrt_walk_run(&fill, 0, NULL);
 }
 
+/* Narrows a tensor and its borders to one task's rows. */
+static void take_rows(struct tensor *rest, struct border_state *edges, struct range rows) {
+    const int axis = edges->cut_axis;
+    const int64_t length = rows.end - rows.begin, below = rest->shape[axis] - rows.end;
+    edges->before[axis] = min_i64(max_i64(edges->before[axis] - rows.begin, 0), length);
+    edges->after[axis] = min_i64(max_i64(edges->after[axis] - below, 0), length);
+    rest->shape[axis] = length;
+    rest->data =
+        (uint8_t *)rest->data + rows.begin * rest->strides[axis] * qrt_type_bytes(rest->type);
+}
+
 /* Peels the edges off axis by axis, so that the outer ones, which are long runs, get the corners.
  */
 static void run_border(const struct step *step, int64_t task, void *scratch) {
-    (void)task;
     (void)scratch;
-    const struct border_state *state = step->state;
+    struct border_state edges = *(const struct border_state *)step->state;
     struct tensor rest = *step->outputs[0];
+    if (step->task_count > 1)
+        take_rows(&rest, &edges, range_part(rest.shape[edges.cut_axis], step->task_count, task));
     for (int axis = 0; axis < rest.rank; axis++) {
-        int64_t before = state->before[axis];
-        int64_t after = state->after[axis];
+        int64_t before = edges.before[axis];
+        int64_t after = edges.after[axis];
         if (before > 0)
             fill_edge(step, rest, axis, 0, before);
         if (after > 0)

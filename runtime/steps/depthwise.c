@@ -74,7 +74,7 @@ static bool bind(struct step *step, qrt_type type, qrt_error *error) {
                         qrt_shape_text(4, output->shape).text);
 
     /* Rows come first: the steps before and after cut that way, so a core keeps its own data. */
-    int64_t row_units = divide_up(output->shape[0] * output->shape[1], MIN_ROWS);
+    int64_t row_units = max_i64(output->shape[0] * output->shape[1] / MIN_ROWS, 1);
     int64_t channel_units = divide_up(output->shape[3], TASK_CHANNELS);
     int64_t tasks =
         qrt_step_task_count(step, row_units * channel_units, step->macs / MACS_PER_CYCLE);
@@ -126,7 +126,10 @@ static void apply_table(const struct step *step, const struct depthwise_piece *p
         .input_stride = piece->output_strides[1],
         .output_stride = piece->output_strides[1],
     };
-
+    if (block.width == block.output_stride) {
+        block.width *= block.rows;
+        block.rows = 1;
+    }
     for (int64_t y = 0; y < piece->height; y++) {
         block.output =
             (uint8_t *)piece->output + y * piece->output_strides[0] + piece->first_channel;

@@ -5,9 +5,10 @@
 #include <string.h>
 
 enum {
-    MAX_WINDOW = 1 << 15,    /* Keeps products of sizes, strides and dilations far from overflow. */
-    MIN_TASK_CYCLES = 12000, /* About twice what waking the other threads costs. */
-    TASKS_PER_THREAD = 4,    /* So that a thread that is held up does not hold up the step. */
+    MAX_WINDOW = 1 << 15, /* Keeps products of sizes, strides and dilations far from overflow. */
+    JOIN_CYCLES = 500,    /* What each worker that joins a step adds to it. */
+    TASKS_PER_THREAD = 4, /* So that a thread that is held up does not hold up the step, */
+    SPARE_TASK_CYCLES = 6000, /* where tasks stay at least this long. */
 };
 
 bool qrt_expect_tensor(const struct tensor *tensor, const char *role, qrt_type type, int rank,
@@ -106,9 +107,13 @@ bool qrt_step_dim(const struct step *step, dim_id id, int64_t *value, qrt_error 
     return true;
 }
 
+/* Even a short step is shared: one thread alone would have to fetch what the others have written,
+ * and then take those lines from them again to write its own. */
 int64_t qrt_step_task_count(const struct step *step, int64_t units, int64_t cycles) {
     int64_t threads = step->machine->threads;
-    int64_t tasks = min_i64(min_i64(cycles / MIN_TASK_CYCLES, threads * TASKS_PER_THREAD), units);
+    int64_t workers = min_i64((int64_t)sqrt(fmax((double)cycles / JOIN_CYCLES, 0)), threads);
+    int64_t spare = min_i64(cycles / SPARE_TASK_CYCLES, threads * TASKS_PER_THREAD);
+    int64_t tasks = min_i64(max_i64(workers, spare), units);
     if (threads == 1 || tasks < 2)
         return 1;
     return tasks > threads ? tasks / threads * threads : tasks;
