@@ -1,5 +1,6 @@
 #include "runtime/binding.h"
 
+#include "runtime/bands.h"
 #include "runtime/cpu.h"
 #include "runtime/float_mode.h"
 #include "runtime/memory.h"
@@ -180,6 +181,11 @@ bool qrt_binding_bind(struct binding *binding, qrt_error *error) {
         const struct step *step = &binding->steps[i].step;
         binding->scratch_bytes = max_i64(binding->scratch_bytes, step->scratch_bytes);
         binding->task_count = max_i64(binding->task_count, step->task_count);
+    }
+    for (size_t i = 0; bound && i < binding->plan->step_count; i++) {
+        struct bands bands;
+        if (qrt_cut_bands(binding, i, &bands))
+            binding->scratch_bytes = max_i64(binding->scratch_bytes, bands.step.scratch_bytes);
     }
     float_mode_leave(&host);
     return bound;

@@ -7,7 +7,7 @@
 #include "runtime/turns.h"
 
 /* Called on the leading thread after each step that computes, while its operands are intact. A
- * batch that is observed takes no turns. */
+ * run that is observed takes no turns and no bands. */
 struct step_observer {
     void (*after_step)(void *user, size_t step, int64_t nanoseconds);
     void *user;

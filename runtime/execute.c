@@ -1,6 +1,8 @@
 /* The executor: walks a bound context's steps, on the thread that leads its team. */
 #include "runtime/context.h"
 
+#include "runtime/bands.h"
+
 #include <inttypes.h>
 
 struct run {
@@ -29,6 +31,12 @@ static bool ready_step(qrt_context *context, struct binding *binding, size_t ind
     return true;
 }
 
+static void run_tasks(qrt_context *context, void (*run)(const struct step *, int64_t, void *),
+                      const struct step *step) {
+    char *scratch = (char *)context->memory.data + context->arena_bytes;
+    qrt_team_run(context->team, (struct team_job){run, step, scratch, context->scratch_stride});
+}
+
 static bool compute(qrt_context *context, const struct binding *binding, size_t index,
                     qrt_error *error) {
     const struct bound_step *bound = &binding->steps[index];
@@ -43,10 +51,7 @@ static bool compute(qrt_context *context, const struct binding *binding, size_t 
     int64_t start = observer->after_step ? qrt_system_now() : 0;
     if (bound->kind->check_data && !bound->kind->check_data(&bound->step, error))
         return qrt_with_step(error, context->binding.plan, index);
-    qrt_team_run(context->team,
-                 (struct team_job){bound->kind->run, &bound->step,
-                                   (char *)context->memory.data + context->arena_bytes,
-                                   context->scratch_stride});
+    run_tasks(context, bound->kind->run, &bound->step);
     if (observer->after_step)
         observer->after_step(observer->user, index, qrt_system_now() - start);
     return true;
@@ -103,9 +108,10 @@ static bool set_symbol(qrt_context *context, size_t index, qrt_error *error) {
            qrt_with_step(error, binding->plan, index);
 }
 
-/* `end` is the step after those that this one holds. */
-static bool run_step(qrt_context *context, size_t index, size_t end, qrt_error *error) {
-    switch (context->binding.steps[index].code) {
+/* `end` is the step after those that this one holds. Turns have no control steps. */
+static bool run_step(qrt_context *context, const struct binding *binding, size_t index, size_t end,
+                     qrt_error *error) {
+    switch (binding->steps[index].code) {
     case STEP_BRANCH:
         return branch(context, index, end, error);
     case STEP_LOOP:
@@ -116,19 +122,39 @@ static bool run_step(qrt_context *context, size_t index, size_t end, qrt_error *
         qrt_error_set(error, QRT_FAILED, QRT_MISSING_BRANCH);
         return qrt_with_step(error, context->binding.plan, index);
     default:
-        return compute(context, &context->binding, index, error);
+        return compute(context, binding, index, error);
     }
 }
 
-static bool run_block(qrt_context *context, size_t begin, size_t end, qrt_error *error) {
+/* Whether it has run a step and the next one, which are both ready, in bands. */
+static bool run_in_bands(qrt_context *context, const struct binding *binding, size_t index) {
+    struct bands bands;
+    if (context->observer.after_step || !qrt_cut_bands(binding, index, &bands) ||
+        bands.step.scratch_bytes + READ_SLACK > context->scratch_stride)
+        return false;
+    run_tasks(context, qrt_run_bands, &bands.step);
+    return true;
+}
+
+static bool run_bound(qrt_context *context, struct binding *binding, size_t begin, size_t end,
+                      qrt_error *error) {
+    const qrt_plan *plan = binding->plan;
     for (size_t index = begin, next = 0; index < end; index = next) {
-        next = index + 1 + context->binding.plan->steps[index].nested;
-        if (!may_go_on(context, index, error) ||
-            !ready_step(context, &context->binding, index, error) ||
-            !run_step(context, index, next, error))
+        next = index + 1 + plan->steps[index].nested;
+        bool paired = plan->notes[index].feeds_pool && next < end;
+        if (!may_go_on(context, index, error) || !ready_step(context, binding, index, error) ||
+            (paired && !ready_step(context, binding, next, error)))
+            return false;
+        if (paired && run_in_bands(context, binding, index))
+            next++;
+        else if (!run_step(context, binding, index, next, error))
             return false;
     }
     return true;
+}
+
+static bool run_block(qrt_context *context, size_t begin, size_t end, qrt_error *error) {
+    return run_bound(context, &context->binding, begin, end, error);
 }
 
 /* Moves each buffer that is cut among the turns on by some pieces. */
@@ -149,11 +175,8 @@ static bool take_turns(qrt_context *context, qrt_error *error) {
         if (!turns->shared[i])
             context->addresses[i] = arena + turns->offsets[i];
     for (int64_t turn = 0; turn < turns->count; turn++) {
-        for (size_t index = 0; index < turns->steps; index++)
-            if (!may_go_on(context, index, error) ||
-                !ready_step(context, &turns->binding, index, error) ||
-                !compute(context, &turns->binding, index, error))
-                return false;
+        if (!run_bound(context, &turns->binding, 0, turns->steps, error))
+            return false;
         move_shared(context, 1);
     }
     move_shared(context, -turns->count);

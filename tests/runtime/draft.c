@@ -71,8 +71,7 @@ qrt_context *must_create(const struct test *test, const qrt_plan *plan, size_t t
     return context;
 }
 
-/* A square convolution with seeded weights. The caller sets its images. */
-static struct step_draft network_conv(struct draft draft, uint32_t size, struct clamp clamp) {
+struct step_draft network_conv(struct draft draft, uint32_t size, struct clamp clamp) {
     struct region *region = draft.test->region;
     struct random random = {size};
     struct gemm_shape shape = {NETWORK_CHANNELS, size * size, NETWORK_CHANNELS};

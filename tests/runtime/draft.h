@@ -36,6 +36,9 @@ qrt_context *must_create(const struct test *test, const qrt_plan *plan, size_t t
 enum { NETWORK_CHANNELS = 64 };
 struct plan_bytes draft_network(const struct test *test);
 
+/* One of its convolutions: square, with seeded weights. The caller sets its images. */
+struct step_draft network_conv(struct draft draft, uint32_t size, struct clamp clamp);
+
 struct network_run {
     qrt_shape shape;
     float *input, *output;
