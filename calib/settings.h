@@ -29,6 +29,7 @@
     X(PASS_FUSE_RESIDUALS, "fuse-residuals")                                                       \
     X(PASS_FUSE_CLAMPS, "fuse-clamps")                                                             \
     X(PASS_FUSE_TABLES, "fuse-tables")                                                             \
+    X(PASS_FUSE_DISTANCES, "fuse-distances")                                                       \
     X(PASS_IN_PLACE, "in-place")
 
 enum pass {

@@ -95,7 +95,8 @@ struct baseline *qrt_baseline_create(struct region *region, const struct graph *
         return NULL;
     baseline->scratch = qrt_region_child(region);
     struct graph *fused = program->graph;
-    qrt_fuse(fused, &(struct settings){.disabled[PASS_FUSE_CONVERTS] = true});
+    qrt_fuse(fused, &(struct settings){
+                        .disabled = {[PASS_FUSE_CONVERTS] = true, [PASS_FUSE_DISTANCES] = true}});
     for (int i = 0; i < fused->input_count; i++)
         qrt_program_put(
             program, fused->inputs[i],

@@ -130,7 +130,8 @@ static bool read_step(const struct bound_step *bound, struct bench_layer *layer)
     case STEP_REDUCE:
         layer->op = LAYER_GLOBAL_POOL;
         layer->window = (struct window){{layer->input[0], layer->input[1]}, {1, 1}, {1, 1}};
-        return ((const struct reduce_params *)bound->step.params)->function == REDUCE_MEAN;
+        return ((const struct reduce_params *)bound->step.params)->function == REDUCE_MEAN &&
+               !bound->step.inputs[REDUCE_SUBTRAHEND];
     case STEP_RESIZE:
         layer->op = ((const struct resize_params *)bound->step.params)->function == RESIZE_NEAREST
                         ? LAYER_NEAREST

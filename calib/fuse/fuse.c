@@ -193,6 +193,43 @@ static void fuse_row_function(const struct fusion *fusion, struct node *node) {
     qrt_node_set_input(graph, node, 0, unary->inputs[0]);
 }
 
+/* The node that writes `value` in f32, if it is this arithmetic alone on two f32 tensors of the
+ * same shape, and `reader` alone reads it. */
+static const struct node *private_binary(const struct value *value, enum binary_function function,
+                                         const struct node *reader) {
+    const struct node *node = value->producer;
+    if (!node || node->op != &qrt_op_binary || value->type != QRT_F32 || has_clamp(node) ||
+        ((const struct binary_attributes *)node->attributes)->function != function ||
+        qrt_blocks_entered(node, reader) != 0)
+        return NULL;
+    for (int i = 0; i < value->use_count; i++)
+        if (value->uses[i].node != reader)
+            return NULL;
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i]->type != QRT_F32 || node->inputs[i]->data ||
+            !qrt_shapes_equal(&node->inputs[i]->shape, &value->shape))
+            return NULL;
+    return node;
+}
+
+/* A sum of squared differences along the last axis, as in an anomaly map, stores neither. */
+static void fuse_distance(const struct fusion *fusion, struct node *node) {
+    if (node->op != &qrt_op_reduce)
+        return;
+    const struct reduce_attributes *reduce = node->attributes;
+    int rank = node->inputs[0]->shape.rank;
+    if (reduce->function > REDUCE_MEAN || rank == 0 || !reduce->axes[rank - 1])
+        return;
+    const struct node *square = private_binary(node->inputs[0], BINARY_MULTIPLY, node);
+    const struct node *difference = square && square->inputs[0] == square->inputs[1]
+                                        ? private_binary(square->inputs[0], BINARY_SUBTRACT, square)
+                                        : NULL;
+    if (!difference)
+        return;
+    qrt_node_set_input(fusion->graph, node, 0, difference->inputs[0]);
+    qrt_node_append_input(fusion->graph, node, difference->inputs[1]);
+}
+
 const bool *qrt_fuse(struct graph *graph, const struct settings *settings) {
     /* In the order of an epilogue. */
     static const struct {
@@ -201,7 +238,7 @@ const bool *qrt_fuse(struct graph *graph, const struct settings *settings) {
     } passes[] = {
         {PASS_FUSE_RESIDUALS, fuse_residual}, {PASS_FUSE_CLAMPS, fuse_clamp},
         {PASS_FUSE_TABLES, fuse_table},       {PASS_FUSE_TABLES, fuse_row_function},
-        {PASS_FUSE_CONVERTS, fuse_convert},
+        {PASS_FUSE_CONVERTS, fuse_convert},   {PASS_FUSE_DISTANCES, fuse_distance},
     };
     struct fusion fusion = {graph, NEW(graph->region, bool, graph->value_count),
                             NEW(graph->region, const struct value *, graph->value_count)};

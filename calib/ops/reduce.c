@@ -1,4 +1,6 @@
-/* Sum, mean, max and min over any axes. Global pooling is one of them. */
+/* Sum, mean, max and min over any axes. Global pooling is one of them.
+ *
+ * Fusion may add a second input, and the node then takes the squares of their differences. */
 #include "calib/ops/common.h"
 #include "calib/pack/transfer.h"
 
@@ -21,6 +23,11 @@ static double fold(const struct reduce_attributes *reduce, const struct tensor *
                    const float *start, double result) {
     while (axis < input->rank && !reduce->axes[axis])
         axis++;
+    if (axis == input->rank - 1 && reduce->function <= REDUCE_MEAN) {
+        for (int64_t i = 0; i < input->shape[axis]; i++)
+            result += start[i];
+        return result;
+    }
     if (axis == input->rank)
         return reduce->function == REDUCE_MAX   ? fmax(result, *start)
                : reduce->function == REDUCE_MIN ? fmin(result, *start)
@@ -98,8 +105,15 @@ static bool lower(struct lowering *lowering, const struct node *node, qrt_error 
     struct reduce_params params = {.function = reduce->function};
     qrt_stored_clamp(output->quantization, NO_CLAMP, &params.clamp);
     struct shape shape = {2, {image.shape.dims[0], image.shape.dims[3]}};
+    if (node->input_count == 1) {
+        EMIT(lowering, STEP_REDUCE, &params, qrt_write_as(lowering, output, &shape), image,
+             map.scales, map.offsets);
+        return true;
+    }
+    struct view subtrahend =
+        as_image(lowering, read_operand(lowering, node->inputs[1]).view, reduce->axes);
     EMIT(lowering, STEP_REDUCE, &params, qrt_write_as(lowering, output, &shape), image, map.scales,
-         map.offsets);
+         map.offsets, subtrahend);
     return true;
 }
 

@@ -219,6 +219,14 @@ ALWAYS_INLINE void fold_dense_row(const float *row, int64_t width, enum fold fol
         store_floats(partials + i * LANES, folded[i], LANES);
 }
 
+ALWAYS_INLINE float fold_partials(enum fold fold, float *partials) {
+    UNROLL
+    for (int half = REDUCE_PARTIALS / 2; half > 0; half /= 2)
+        for (int i = 0; i < half; i++)
+            partials[i] = fold_floats(fold, partials[i], partials[half + i]);
+    return partials[0];
+}
+
 ALWAYS_INLINE float fold_single(const struct reduce_image *image, enum fold fold) {
     float partials[REDUCE_PARTIALS];
     for (int i = 0; i < REDUCE_PARTIALS; i++)
@@ -232,17 +240,45 @@ ALWAYS_INLINE float fold_single(const struct reduce_image *image, enum fold fold
             *partial = fold_floats(fold, *partial, row[x * image->pixel_stride]);
         }
     }
-    UNROLL
-    for (int half = REDUCE_PARTIALS / 2; half > 0; half /= 2)
-        for (int i = 0; i < half; i++)
-            partials[i] = fold_floats(fold, partials[i], partials[half + i]);
-    return partials[0];
+    return fold_partials(fold, partials);
 }
 
 static float float_single(const struct reduce_image *image) {
     if (image->fold == FOLD_SUM)
         return fold_single(image, FOLD_SUM);
     return image->fold == FOLD_MAX ? fold_single(image, FOLD_MAX) : fold_single(image, FOLD_MIN);
+}
+
+/* As fold_dense_row. */
+ALWAYS_INLINE void add_dense_distance(const float *left, const float *right, int64_t width,
+                                      float *partials) {
+    floats sums[PARTIAL_VECTORS];
+    memcpy(sums, partials, sizeof sums);
+    for (int64_t x = 0; x < width; x += REDUCE_PARTIALS) {
+        UNROLL
+        for (int i = 0; i < PARTIAL_VECTORS; i++) {
+            floats difference = vector_load_floats(left + x + i * LANES) -
+                                vector_load_floats(right + x + i * LANES);
+            sums[i] += difference * difference;
+        }
+    }
+    memcpy(partials, sums, sizeof sums);
+}
+
+static float distance(const struct reduce_image *left, const struct reduce_image *right) {
+    float partials[REDUCE_PARTIALS] = {0};
+    bool both_dense = left->pixel_stride == 1 && right->pixel_stride == 1;
+    int64_t dense = both_dense ? left->width / REDUCE_PARTIALS * REDUCE_PARTIALS : 0;
+    for (int64_t y = 0; y < left->height; y++) {
+        const float *a = (const float *)left->input + y * left->row_stride;
+        const float *b = (const float *)right->input + y * right->row_stride;
+        add_dense_distance(a, b, dense, partials);
+        for (int64_t x = dense; x < left->width; x++) {
+            float difference = a[x * left->pixel_stride] - b[x * right->pixel_stride];
+            partials[x % REDUCE_PARTIALS] += difference * difference;
+        }
+    }
+    return fold_partials(FOLD_SUM, partials);
 }
 
 ALWAYS_INLINE floats map_vector(const struct reduce_map *map, int64_t at) {
@@ -265,9 +301,8 @@ static void map_to_floats(const struct reduce_map *map) {
 
 #define REDUCE_KERNELS                                                                             \
     {                                                                                              \
-        {byte_group, byte_single, map_to_bytes}, {                                                 \
-            float_group, float_single, map_to_floats                                               \
-        }                                                                                          \
+        {byte_group, byte_single, map_to_bytes}, {float_group, float_single, map_to_floats},       \
+            distance                                                                               \
     }
 
 #endif

@@ -51,6 +51,8 @@ struct reduce_functions {
 
 struct reduce_kernels {
     struct reduce_functions bytes, floats;
+    /* The sum of (left - right)^2 over two f32 images of one channel, in the order of `single`. */
+    float (*distance)(const struct reduce_image *left, const struct reduce_image *right);
 };
 
 extern const struct reduce_kernels qrt_reduce_scalar, qrt_reduce_avx2, qrt_reduce_avx512,

@@ -110,8 +110,13 @@ struct pool_params {
 };
 
 /* STEP_REDUCE: an image, u8 or f32, to [batch][channels], u8 or f32. Its operands are those of
- * STEP_AFFINE, whose map it applies to the sum, mean, max or min of the stored values. */
+ * STEP_AFFINE, whose map it applies to the sum, mean, max or min of the stored values.
+ *
+ * A sum or mean of one f32 channel may have a fourth input, of the first one's type and shape. It
+ * then takes the squares of their differences. */
 enum reduce_function { REDUCE_SUM, REDUCE_MEAN, REDUCE_MAX, REDUCE_MIN };
+
+enum { REDUCE_SUBTRAHEND = 3, REDUCE_OPERAND_COUNT };
 
 struct reduce_params {
     uint32_t function; /* enum reduce_function */

@@ -25,6 +25,18 @@ static bool check_factors(const struct tensor *factors, const char *role, int64_
                              qrt_tensor_elements(factors) == 1 ? 1 : channels, error);
 }
 
+static bool check_subtrahend(const struct step *step, qrt_error *error) {
+    const struct reduce_params *params = step->params;
+    const struct tensor *input = step->inputs[AFFINE_INPUT];
+    const struct tensor *subtrahend = step->inputs[REDUCE_SUBTRAHEND];
+    if (!subtrahend)
+        return true;
+    if (folds[params->function] != FOLD_SUM || input->type != QRT_F32 || input->shape[3] != 1)
+        return qrt_fail(error, "only a sum or mean of one f32 channel takes a subtrahend");
+    return qrt_expect_image(subtrahend, "subtrahend", QRT_F32, error) &&
+           qrt_expect_same_shape(subtrahend, "subtrahend", input, error);
+}
+
 static bool bind(struct step *step, qrt_error *error) {
     const struct reduce_params *params = step->params;
     const struct tensor *input = step->inputs[AFFINE_INPUT], *output = step->outputs[0];
@@ -37,7 +49,7 @@ static bool bind(struct step *step, qrt_error *error) {
     if (!qrt_expect_same_shape(output, "output", &like, error) ||
         !check_factors(step->inputs[AFFINE_SCALES], "scales", input->shape[3], error) ||
         !check_factors(step->inputs[AFFINE_OFFSETS], "offsets", input->shape[3], error) ||
-        !qrt_expect_clamp(params->clamp, output->type, error))
+        !qrt_expect_clamp(params->clamp, output->type, error) || !check_subtrahend(step, error))
         return false;
     step->task_count = qrt_step_task_count(
         step, unit_count(output), qrt_tensor_elements(input) / 32 * image_type_bytes(input));
@@ -76,18 +88,38 @@ static void store_results(const struct step *step, int64_t image, int64_t channe
         memcpy(first + i * stride * bytes, (uint8_t *)dense + i * bytes, (size_t)bytes);
 }
 
-static void run(const struct step *step, int64_t task, void *scratch) {
-    (void)scratch;
-    const struct reduce_params *params = step->params;
-    const struct tensor *input = step->inputs[AFFINE_INPUT];
-    const struct reduce_functions *functions = functions_for(step, input->type);
-    struct reduce_image image = {
-        .fold = folds[params->function],
+static struct reduce_image image_of(const struct step *step, const struct tensor *input) {
+    return (struct reduce_image){
+        .fold = folds[((const struct reduce_params *)step->params)->function],
         .height = input->shape[1],
         .width = input->shape[2],
         .row_stride = image_stride(input, 1),
         .pixel_stride = image_stride(input, 2),
     };
+}
+
+/* Folds `count` images of one channel, from `first` on. */
+static void fold_singles(const struct step *step, int64_t first, int64_t count, float *results) {
+    const struct tensor *input = step->inputs[AFFINE_INPUT];
+    const struct tensor *subtrahend = step->inputs[REDUCE_SUBTRAHEND];
+    struct reduce_image left = image_of(step, input);
+    struct reduce_image right = subtrahend ? image_of(step, subtrahend) : left;
+    for (int64_t i = 0; i < count; i++) {
+        left.input = image_pixel(input, first + i, 0, 0);
+        if (subtrahend) {
+            right.input = image_pixel(subtrahend, first + i, 0, 0);
+            results[i] = step->machine->kernels.reduce->distance(&left, &right);
+        } else {
+            results[i] = functions_for(step, input->type)->single(&left);
+        }
+    }
+}
+
+static void run(const struct step *step, int64_t task, void *scratch) {
+    (void)scratch;
+    const struct tensor *input = step->inputs[AFFINE_INPUT];
+    const struct reduce_functions *functions = functions_for(step, input->type);
+    struct reduce_image image = image_of(step, input);
     float results[REDUCE_GROUP] = {0};
     int64_t channels = input->shape[3], groups = divide_up(channels, REDUCE_GROUP);
     struct range units = range_part(unit_count(step->outputs[0]), step->task_count, task);
@@ -95,10 +127,7 @@ static void run(const struct step *step, int64_t task, void *scratch) {
         if (channels == 1) {
             int64_t first = unit * REDUCE_GROUP;
             int64_t count = min_i64(input->shape[0] - first, REDUCE_GROUP);
-            for (int64_t i = 0; i < count; i++) {
-                image.input = image_pixel(input, first + i, 0, 0);
-                results[i] = functions->single(&image);
-            }
+            fold_singles(step, first, count, results);
             store_results(step, first, 0, results, count);
         } else {
             int64_t first = unit % groups * REDUCE_GROUP;
@@ -114,7 +143,7 @@ const struct step_kind qrt_step_reduce = {
     .name = "reduce",
     .params_bytes = sizeof(struct reduce_params),
     .required_inputs = AFFINE_OPERAND_COUNT,
-    .max_inputs = AFFINE_OPERAND_COUNT,
+    .max_inputs = REDUCE_OPERAND_COUNT,
     .output_count = 1,
     .bind = bind,
     .run = run,

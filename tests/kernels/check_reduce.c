@@ -80,6 +80,20 @@ static float factor_at(const struct tensor *factors, int64_t channel) {
     return ((const float *)factors->data)[channel % factors->shape[0]];
 }
 
+/* Gives the step a subtrahend, and returns the squared differences. */
+static const struct tensor *add_subtrahend(struct trial *trial, struct step *step) {
+    const struct tensor *input = step->inputs[AFFINE_INPUT];
+    const struct tensor *subtrahend =
+        trial_tensor(trial, QRT_F32, STRIDED | SLACK, 4, input->shape);
+    const struct tensor *squares = trial_tensor(trial, QRT_F32, DENSE, 4, input->shape);
+    for (int64_t i = 0; i < qrt_tensor_elements(input); i++) {
+        float difference = *(float *)element_at(input, i) - *(float *)element_at(subtrahend, i);
+        *(float *)element_at(squares, i) = difference * difference;
+    }
+    step->inputs[REDUCE_SUBTRAHEND] = subtrahend;
+    return squares;
+}
+
 bool check_reduce(struct trial *trial) {
     const struct tensor *input = draw_image(trial);
     int64_t batch = input->shape[0], channels = input->shape[3];
@@ -92,6 +106,9 @@ bool check_reduce(struct trial *trial) {
     step.inputs[AFFINE_OFFSETS] =
         draw_factors(trial, channels, random_one_in(&trial->random, 4) ? 0 : 100);
     step.outputs[0] = trial_tensor(trial, type, STRIDED | PERMUTED, SHAPE(batch, channels));
+    if (channels == 1 && input->type == QRT_F32 && identity(params.function) == 0 &&
+        random_one_in(&trial->random, 2))
+        input = add_subtrahend(trial, &step);
 
     const struct tensor *expected = trial_copy(trial, step.outputs[0]);
     for (int64_t i = 0; i < batch * channels; i++) {
@@ -107,6 +124,10 @@ bool check_reduce(struct trial *trial) {
                     params.clamp);
     }
     if (!step_gives(trial, STEP_REDUCE, &step, expected))
+        return false;
+    step.inputs[REDUCE_SUBTRAHEND] =
+        trial_tensor(trial, QRT_F32, SLACK, SHAPE(batch + 1, 1, 1, channels));
+    if (!trial_refuses(trial, STEP_REDUCE, &step, "subtrahend"))
         return false;
     step.inputs[AFFINE_SCALES] = trial_tensor(trial, QRT_F32, CONSTANT, SHAPE(channels + 1));
     return trial_refuses(trial, STEP_REDUCE, &step, "scales");
