@@ -84,7 +84,9 @@ static bool diagnose(const struct compile_job *job, const struct workshop *works
                      struct diagnosis *diagnosis, qrt_error *error) {
     struct region *region = job->graph->region;
     struct samples samples = {0};
-    if (workshop->statistics)
+    if (job->to_score)
+        samples = *qrt_samples_spread(region, job->to_score, RESERVE_SIZE);
+    else if (workshop->statistics)
         samples = qrt_samples_to_compare(workshop->statistics);
     else if (job->samples)
         samples = *qrt_samples_spread(region, job->samples, RESERVE_SIZE);

@@ -8,7 +8,8 @@
 
 #include <stdlib.h>
 
-enum { TIMED_RUNS = 7 };
+#define MAC_BUDGET 2e12 /* For all of the samples together. */
+enum { FEWEST_SAMPLES = 4, TIMED_RUNS = 7 };
 
 /* Listing the layers. */
 
@@ -46,9 +47,11 @@ static const struct placement *placement_of(const struct trace *trace, size_t la
 
 /* Comparing. */
 
-/* Sums about each channel's first number, so that a constant has exactly no detail. */
+/* A sample is summed about each channel's first number, so that a constant has exactly no detail.
+ */
 struct channel {
-    double origin, sum;
+    double origin, sum, squares;
+    double mean; /* Of the earlier samples. */
 };
 
 struct gauge {
@@ -71,10 +74,26 @@ static struct gauge gauge_for(struct region *region, const struct graph *graph,
                           NEW(region, struct channel, channels), .grid = value->quantization};
 }
 
-static double add_detail(struct channel *channel, double x, bool first) {
-    channel->origin = first ? x : channel->origin;
+static void add_to_channel(struct channel *channel, double x, bool first) {
+    if (first)
+        *channel = (struct channel){.origin = x, .mean = channel->mean};
     channel->sum += x - channel->origin;
-    return (x - channel->origin) * (x - channel->origin);
+    channel->squares += (x - channel->origin) * (x - channel->origin);
+}
+
+/* Merges a sample of `rows` into the detail of all samples, and returns its own. */
+static double merge_detail(const struct gauge *gauge, struct channel *channels, int64_t rows,
+                           double *detail) {
+    double earlier = (double)gauge->difference->rows, own = 0;
+    double share = (double)rows / (earlier + (double)rows);
+    for (struct channel *channel = channels; channel < channels + gauge->channels; channel++) {
+        double shift = channel->origin + channel->sum / (double)rows - channel->mean;
+        own += channel->squares - channel->sum * channel->sum / (double)rows;
+        *detail += shift * shift * earlier * share;
+        channel->mean += shift * share;
+    }
+    *detail += own;
+    return own;
 }
 
 static double real_number(const struct gauge *gauge, const struct array *array, int64_t index,
@@ -89,10 +108,12 @@ static double real_number(const struct gauge *gauge, const struct array *array, 
 /* Pads, masks and what is not finite in fp32 count as 0 on both sides. */
 static void compare(struct gauge *gauge, const struct array *found, const struct array *exact) {
     int64_t count = qrt_array_elements(exact);
-    if (exact->type != QRT_F32 || qrt_array_elements(found) != count)
+    if (exact->type != QRT_F32 || qrt_array_elements(found) != count || count == 0)
         return;
     struct difference sums = *gauge->difference;
-    for (int64_t i = 0; i < count; sums.rows++) {
+    int64_t rows = 0;
+    double sum = 0, signal = 0, noise = 0;
+    for (int64_t i = 0; i < count; rows++) {
         for (int64_t c = 0; c < gauge->channels; c++, i++) {
             double want = ((const float *)exact->data)[i], got = real_number(gauge, found, i, c);
             if (!(fabs(want) < HUGE_MAGNITUDE && isfinite(got))) {
@@ -101,24 +122,31 @@ static void compare(struct gauge *gauge, const struct array *found, const struct
                 want = ordinary_part((float)want);
                 got = 0;
             }
-            gauge->sum += want;
-            sums.signal += want * want;
-            sums.noise += (want - got) * (want - got);
-            sums.fp32_detail += add_detail(&gauge->fp32[c], want, sums.rows == 0);
-            sums.plan_detail += add_detail(&gauge->plan[c], got, sums.rows == 0);
+            sum += want;
+            signal += want * want;
+            noise += (want - got) * (want - got);
+            add_to_channel(&gauge->fp32[c], want, rows == 0);
+            add_to_channel(&gauge->plan[c], got, rows == 0);
         }
     }
+    double fp32_detail = merge_detail(gauge, gauge->fp32, rows, &sums.fp32_detail);
+    double plan_detail = merge_detail(gauge, gauge->plan, rows, &sums.plan_detail);
+    if (fp32_detail > CONSTANT_DETAIL * signal) {
+        sums.detailed_samples++;
+        sums.collapsed_samples += plan_detail < COLLAPSED_DETAIL * fp32_detail;
+        sums.drowned_samples += noise > signal - sum * sum / (double)count;
+    }
+    sums.rows += rows;
+    sums.signal += signal;
+    sums.noise += noise;
+    gauge->sum += sum;
     *gauge->difference = sums;
 }
 
-static void remove_means(const struct gauge *gauge) {
+static void find_spread(const struct gauge *gauge) {
     struct difference *sums = gauge->difference;
     double rows = (double)max_i64(sums->rows, 1);
     sums->spread = sums->signal - gauge->sum * gauge->sum / (rows * (double)gauge->channels);
-    for (int64_t c = 0; c < gauge->channels; c++) {
-        sums->fp32_detail -= gauge->fp32[c].sum * gauge->fp32[c].sum / rows;
-        sums->plan_detail -= gauge->plan[c].sum * gauge->plan[c].sum / rows;
-    }
 }
 
 struct tracer {
@@ -220,6 +248,13 @@ static void attach_gauges(struct region *region, const struct workshop *workshop
     tracer->context->observer = (struct step_observer){copy_output, tracer};
 }
 
+static int64_t affordable_samples(const qrt_context *context) {
+    double macs = 1;
+    for (size_t i = 0; i < context->binding.plan->step_count; i++)
+        macs += (double)context->binding.steps[i].step.macs;
+    return max_i64(FEWEST_SAMPLES, (int64_t)(MAC_BUDGET / macs));
+}
+
 static bool trace_samples(struct region *region, const struct workshop *workshop,
                           const struct samples *samples, struct trace *trace, qrt_error *error) {
     struct tracer tracer = {
@@ -228,18 +263,20 @@ static bool trace_samples(struct region *region, const struct workshop *workshop
     if (!tracer.context)
         return false;
     attach_gauges(region, workshop, &tracer, trace);
-    for (int64_t i = 0; i < samples->count; i++) {
+    for (int64_t i = 0, count = samples->count; i < count; i++) {
         struct sample sample;
-        if (!qrt_progress(workshop->reporter, "comparing", i, samples->count, error) ||
+        if (!qrt_progress(workshop->reporter, "comparing", i, count, error) ||
             !samples->read(samples, i, tracer.scratch, &sample, error))
             return false;
         if (!sample.skipped && !trace_sample(&tracer, trace, &sample, error))
             return qrt_with_context(error, "sample '%s'", sample.name);
         trace->samples += !sample.skipped;
+        if (!sample.skipped && trace->samples == 1)
+            count = min_i64(count, i + affordable_samples(tracer.context));
         qrt_region_clear(tracer.scratch);
     }
     for (size_t i = 0; i < trace->layer_count + (size_t)workshop->graph->output_count; i++)
-        remove_means(&tracer.gauges[i]);
+        find_spread(&tracer.gauges[i]);
     for (int i = 0; i < workshop->graph->output_count; i++)
         trace->sqnr_db = fmin(trace->sqnr_db, qrt_difference_db(&trace->outputs[i]));
     trace->agreement = ratio_value(tracer.agreement);

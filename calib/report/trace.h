@@ -11,7 +11,13 @@ struct difference {
     double spread;                    /* fp32's power about its mean. */
     double fp32_detail, plan_detail;  /* The power about each channel's own mean. */
     int64_t fp32_non_finite, spoiled; /* The second counts where only the plan is not finite. */
+    /* The samples that have detail by themselves, and those of them in which the plan loses it, or
+     * has more noise than the sample has spread. */
+    int64_t detailed_samples, collapsed_samples, drowned_samples;
 };
+
+#define COLLAPSED_DETAIL 1e-3 /* Of fp32's. */
+#define CONSTANT_DETAIL 1e-13 /* Of the signal: a float's own rounding. */
 
 /* A node of the fused graph that has steps. */
 struct layer_trace {
@@ -32,7 +38,8 @@ struct trace {
     double agreement, sqnr_db; /* As in a score. */
 };
 
-/* The trace lives in the build's region. `samples` may be empty. */
+/* The trace lives in the build's region. `samples` may be empty. A very large model is given only
+ * the first few. */
 bool qrt_trace(const struct workshop *workshop, const struct build *build,
                const struct samples *samples, struct trace *trace, qrt_error *error);
 

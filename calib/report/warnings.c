@@ -1,13 +1,16 @@
 #include "calib/report/warnings.h"
 
+#include "calib/ops/ops.h"
 #include "calib/quantize/range.h"
 #include "calib/quantize/scheme.h"
 
-#define COLLAPSED_DETAIL 1e-3 /* Of fp32's. */
-#define CONSTANT_DETAIL 1e-13 /* Of the signal: a float's own rounding. */
 #define POOR_FIDELITY_DB 10.0 /* Against the output's spread. */
+#define IMPRECISE_DB 20.0     /* Likewise. */
+#define GOOD_AGREEMENT 0.9
 #define HEAVY_CLIPPING_DB 15.0
 enum { FEWEST_FOR_CONSTANT = 4, MAX_CLIPPING_WARNINGS = 3 };
+
+#define CHECK_DATA "check that every calibration sample is like those in use"
 
 typedef bool symptom(const struct difference *difference);
 
@@ -23,9 +26,15 @@ static bool is_constant(const struct difference *difference) {
     return difference->rows > 1 && difference->fp32_detail <= CONSTANT_DETAIL * difference->signal;
 }
 
+/* The odd sample that has stretched the ranges also outweighs all others in the sums. */
 static bool has_collapsed(const struct difference *difference) {
-    return difference->rows > 1 && !is_constant(difference) &&
-           difference->plan_detail < COLLAPSED_DETAIL * difference->fp32_detail;
+    return 2 * difference->collapsed_samples > difference->detailed_samples ||
+           (difference->rows > 1 && !is_constant(difference) &&
+            difference->plan_detail < COLLAPSED_DETAIL * difference->fp32_detail);
+}
+
+static bool is_drowned(const struct difference *difference) {
+    return 2 * difference->drowned_samples > difference->detailed_samples;
 }
 
 static double noise_share(const struct difference *difference) {
@@ -61,6 +70,25 @@ static const struct node *first_with(const struct inquiry *inquiry, symptom *sho
     return inquiry->output->producer;
 }
 
+/* Whether each path from an input to the output runs through a collapsed layer. The output then
+ * has only what the model adds after those, such as a border. */
+static bool is_cut_off(const struct inquiry *inquiry) {
+    const struct graph *graph = inquiry->trace->build->graph;
+    enum { UNREACHED, CUT, REACHED };
+    int64_t *states = NEW(graph->region, int64_t, graph->value_count);
+    for (int i = 0; i < graph->input_count; i++)
+        states[graph->inputs[i]->id] = REACHED;
+    for (const struct node *node = graph->first; node; node = node->next) {
+        const struct layer_trace *layer = inquiry->trace->layer_of[node->outputs[0]->id];
+        int64_t state = UNREACHED;
+        for (int i = 0; i < node->input_count; i++)
+            state = max_i64(state, states[node->inputs[i]->id]);
+        for (int i = 0; i < node->output_count; i++)
+            states[node->outputs[i]->id] = layer && has_collapsed(&layer->difference) ? CUT : state;
+    }
+    return states[inquiry->output->id] == CUT;
+}
+
 /* The first layer that multiplies its inputs' share of noise nearly as much as any does. Shares
  * below a floor count as the floor, so that the first rounding of exact values is not blamed. */
 static const struct node *steepest_layer(const struct inquiry *inquiry) {
@@ -84,6 +112,30 @@ static const struct node *steepest_layer(const struct inquiry *inquiry) {
     return culprit;
 }
 
+static bool is_squashing(const struct node *node) {
+    return node->op == &qrt_op_softmax ||
+           (node->op == &qrt_op_unary &&
+            ((const struct unary_params *)node->attributes)->function == UNARY_SIGMOID);
+}
+
+/* Probabilities magnify the errors of a few close calls, so their logits may vouch for them. So may
+ * a classifier's answers. */
+static bool is_imprecise(const struct inquiry *inquiry, const struct difference *difference) {
+    const struct trace *trace = inquiry->trace;
+    const struct node *node = inquiry->output->producer;
+    while (node && node->op->rule == RULE_KEEPS)
+        node = node->inputs[0]->producer;
+    const struct value *logits = node && is_squashing(node) ? node->inputs[0] : NULL;
+    while (logits && logits->producer && logits->producer->op->rule == RULE_KEEPS)
+        logits = logits->producer->inputs[0];
+    const struct layer_trace *layer = logits ? trace->layer_of[logits->id] : NULL;
+    double share = noise_share(difference);
+    if (layer && layer->difference.rows > 0)
+        share = fmin(share, noise_share(&layer->difference));
+    bool agrees = trace->build->graph->output_count == 1 && trace->agreement >= GOOD_AGREEMENT;
+    return qrt_decibels(1, share) < IMPRECISE_DB && !agrees;
+}
+
 static const char *remedy(const struct workshop *workshop, const struct node *layer) {
     if (qrt_is_forced(workshop->settings, layer))
         return "take it out of --force";
@@ -91,11 +143,14 @@ static const char *remedy(const struct workshop *workshop, const struct node *la
            "and its neighbours";
 }
 
-static void warn_of_output(const struct workshop *workshop, const struct trace *trace, int index) {
+static void warn_of_output(const struct workshop *workshop, const struct trace *trace, int index,
+                           bool has_goal) {
     struct reporter *reporter = workshop->reporter;
     const struct graph_output *output = &trace->build->graph->outputs[index];
     const struct difference *difference = &trace->outputs[index];
     struct inquiry inquiry = inquire(trace, output->value);
+    double fidelity = qrt_decibels(1, noise_share(difference));
+    bool far = fidelity < POOR_FIDELITY_DB;
     if (is_not_finite(difference))
         qrt_warn(reporter,
                  "output '%s' holds NaN or infinity even in fp32, from layer '%s' on; check the "
@@ -106,32 +161,48 @@ static void warn_of_output(const struct workshop *workshop, const struct trace *
         qrt_warn(reporter,
                  "output '%s' holds NaN or infinity where fp32 does not, from layer '%s' on; %s",
                  output->name, layer->name, remedy(workshop, layer));
-    } else if (has_collapsed(difference)) {
+    } else if (has_collapsed(difference) ||
+               ((far || is_drowned(difference)) && is_cut_off(&inquiry))) {
         const struct node *layer = first_with(&inquiry, has_collapsed);
-        qrt_warn(reporter,
-                 "output '%s' has collapsed to a constant; the first layer at fault is '%s'; %s",
-                 output->name, layer->name, remedy(workshop, layer));
-    } else if (qrt_decibels(1, noise_share(difference)) < POOR_FIDELITY_DB) {
+        qrt_warn(
+            reporter,
+            "output '%s' has collapsed to a constant; the first layer at fault is '%s'; " CHECK_DATA
+            ", or %s",
+            output->name, layer->name, remedy(workshop, layer));
+    } else if (far) {
         const struct node *layer = steepest_layer(&inquiry);
         qrt_warn(reporter,
                  "output '%s' is far from fp32, with its variation only %.1f dB above the error, "
-                 "which grows most at layer '%s'; %s",
-                 output->name, qrt_decibels(1, noise_share(difference)), layer->name,
-                 remedy(workshop, layer));
+                 "which grows most at layer '%s'; " CHECK_DATA ", or %s",
+                 output->name, fidelity, layer->name, remedy(workshop, layer));
+    } else if (is_drowned(difference)) {
+        const struct node *layer = first_with(&inquiry, is_drowned);
+        qrt_warn(reporter,
+                 "output '%s' is far from fp32 in %lld of %lld samples, with more error than "
+                 "variation from layer '%s' on; " CHECK_DATA ", or %s",
+                 output->name, (long long)difference->drowned_samples, (long long)trace->samples,
+                 layer->name, remedy(workshop, layer));
     } else if (is_constant(difference) && !is_not_finite(difference) &&
                trace->samples >= FEWEST_FOR_CONSTANT) {
         qrt_warn(reporter,
                  "output '%s' is constant even in fp32, from layer '%s' on; check that the samples "
                  "differ, and their preprocessing",
                  output->name, first_with(&inquiry, is_constant)->name);
+    } else if (workshop->quantizer && !has_goal && is_imprecise(&inquiry, difference)) {
+        qrt_warn(reporter,
+                 "output '%s' is imprecise, with its variation only %.1f dB above the error, which "
+                 "grows most at layer '%s'; score the plan before relying on it, or let "
+                 "--max-loss 25dB --eval DATA find the layers that need float",
+                 output->name, fidelity, steepest_layer(&inquiry)->name);
     }
 }
 
-void qrt_warn_of_outputs(const struct workshop *workshop, const struct trace *trace) {
+void qrt_warn_of_outputs(const struct workshop *workshop, const struct trace *trace,
+                         bool has_goal) {
     const struct graph *graph = trace->build->graph;
     for (int i = 0; i < graph->output_count; i++)
         if (graph->outputs[i].value->producer)
-            warn_of_output(workshop, trace, i);
+            warn_of_output(workshop, trace, i, has_goal);
 }
 
 /* A range may end where all of its readers saturate, and that loses nothing. */

@@ -4,8 +4,9 @@
 
 #include "calib/report/trace.h"
 
-/* Of outputs that are not finite, are constant, or are far from fp32's. */
-void qrt_warn_of_outputs(const struct workshop *workshop, const struct trace *trace);
+/* Of outputs that are not finite, are constant, or are far from fp32's; and of those that are only
+ * imprecise, unless a goal has said what is precise enough. */
+void qrt_warn_of_outputs(const struct workshop *workshop, const struct trace *trace, bool has_goal);
 
 /* Of ranges that cut off much of a tensor. */
 void qrt_warn_of_clipping(const struct workshop *workshop, const struct findings *findings);

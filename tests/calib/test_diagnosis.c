@@ -1,4 +1,5 @@
 /* What ends a compile: the samples held aside, the trace, the warnings and the report. */
+#include "calib/quantize/range.h"
 #include "tests/calib/fragile.h"
 #include "tests/importers/data_files.h"
 #include "tests/support/networks.h"
@@ -81,6 +82,32 @@ static void a_collapsed_output_names_the_first_layer_at_fault(const struct test 
 static void poor_fidelity_names_where_the_error_grows(const struct test *test) {
     assert_mentions(warnings_from(test, fragile_job(test, 250, 8)), "far from fp32",
                     "at layer 'raise'");
+}
+
+static void an_imprecise_output_is_named_unless_a_goal_allows_it(const struct test *test) {
+    struct compile_job job = fragile_job(test, 60, 8);
+    assert_mentions(warnings_from(test, job), "is imprecise", "at layer 'raise'", "--max-loss");
+    job.reporter->warning_count = 0;
+    job.to_score = job.samples;
+    job.goal.loss = (struct loss){LOSS_DECIBELS, 10};
+    assert_string_equal(warnings_from(test, job), "");
+}
+
+/* One class far ahead makes the answers safe, and is too little to lift the outputs' spread. */
+static void a_classifier_that_agrees_is_not_called_imprecise(const struct test *test) {
+    struct compile_job job = fragile_job(test, 60, 8);
+    struct value *features = job.graph->outputs[0].value;
+    struct builder builder = {test, job.graph};
+    struct shape flat = {2, {DIM_ONE, qrt_dim(job.graph->dims, 6 * 6 * 8)}};
+    struct value *logits = add_node(&builder, &qrt_op_reshape, &flat, INPUTS(features));
+    struct array lead = qrt_array_create(test->region, QRT_F32, DIMS(1, 6 * 6 * 8));
+    *(float *)lead.data = 12;
+    qrt_node_set_input(job.graph, NULL, 0,
+                       add_binary(&builder, BINARY_ADD, logits, add_constant(&builder, lead)));
+    struct trace trace = compile_job(test, job).diagnosis.trace;
+    assert_true(trace.agreement == 1);
+    assert_above(20, qrt_decibels(trace.outputs->spread, trace.outputs->noise));
+    assert_string_equal(warnings_of(job.reporter), "");
 }
 
 static void an_output_that_fp32_has_constant_is_no_collapse(const struct test *test) {
@@ -182,6 +209,8 @@ int main(void) {
         TEST(the_trace_finds_every_layer_in_the_arena),
         TEST(a_collapsed_output_names_the_first_layer_at_fault),
         TEST(poor_fidelity_names_where_the_error_grows),
+        TEST(an_imprecise_output_is_named_unless_a_goal_allows_it),
+        TEST(a_classifier_that_agrees_is_not_called_imprecise),
         TEST(an_output_that_fp32_has_constant_is_no_collapse),
         TEST(heavy_clipping_is_named),
         TEST(non_finite_values_are_named),
