@@ -108,10 +108,17 @@ static bool lower(struct lowering *lowering, const struct node *node, qrt_error 
     return true;
 }
 
+/* A sine or cosine; or what a run picks from a stored table, which is how others come. */
 static bool is_wave(const struct value *value) {
     const struct node *node = value->producer;
-    while (node && (node->op->rule == RULE_KEEPS || node->op == &qrt_op_affine))
-        node = node->inputs[0]->producer;
+    for (; node; node = node->inputs[0]->producer) {
+        bool picks = node->op == &qrt_op_gather || node->op == &qrt_op_slice;
+        if (picks && node->inputs[0]->data)
+            return true;
+        if (!picks && node->op->rule != RULE_KEEPS && node->op->rule != RULE_JOINS &&
+            node->op != &qrt_op_affine)
+            break;
+    }
     if (!node || node->op != &qrt_op_math)
         return false;
     uint32_t function = ((const struct compute_params *)node->attributes)->function;

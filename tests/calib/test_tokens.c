@@ -161,16 +161,29 @@ static void a_sum_over_the_tokens_stays_in_float(const struct test *test) {
 
 static void a_rotation_by_position_stays_in_float(const struct test *test) {
     struct builder net = start_graph(test);
+    struct graph *graph = net.graph;
     struct value *x = add_dense(&net, add_sequence(&net), WIDTH);
-    struct value *angles = qrt_build_cast(
-        net.graph, "angles", qrt_build_positions(net.graph, "positions", &x->shape, 1), QRT_F32);
-    struct value *turned =
-        add_binary(&net, BINARY_MULTIPLY, x,
-                   qrt_build_compute(net.graph, "sine", COMPUTE_SIN, INPUTS(angles)));
-    add_output(&net, add_dense(&net, turned, 8));
-    struct calibration calibration = calibrate(
-        test, net.graph, draw_samples(test, (struct outliers){1, 1}), (struct settings){0});
-    assert_int_equal(finding_of(&calibration.findings, turned).precision, FLOAT_NO_RANGE);
+    struct span tokens = {DIM_ZERO, x->shape.dims[1]};
+    struct value *positions = qrt_build_positions(graph, "positions", &x->shape, 1);
+    struct value *sine = qrt_build_compute(
+        graph, "sine", COMPUTE_SIN, INPUTS(qrt_build_cast(graph, "angles", positions, QRT_F32)));
+    struct value *table = add_constant(
+        &net,
+        random_array(test, DIMS(qrt_dim_bounds(graph->dims, tokens.size).max, WIDTH / 2), -1, 1));
+    struct value *halves[] = {
+        qrt_build_spans(graph, "sliced", table, 0, &tokens, 1),
+        qrt_build_gather(graph, "gathered", table, qrt_build_count(graph, "rows", tokens.size), 0)};
+    struct value *turned[] = {sine,
+                              qrt_build_concat(graph, "first", 1, INPUTS(halves[0], halves[0])),
+                              qrt_build_concat(graph, "second", 1, INPUTS(halves[1], halves[1]))};
+    for (size_t i = 0; i < COUNT_OF(turned); i++) {
+        turned[i] = qrt_build_binary(graph, "turned", BINARY_MULTIPLY, x, turned[i]);
+        add_output(&net, add_dense(&net, turned[i], 8));
+    }
+    struct calibration calibration =
+        calibrate(test, graph, draw_samples(test, (struct outliers){1, 1}), (struct settings){0});
+    for (size_t i = 0; i < COUNT_OF(turned); i++)
+        assert_int_equal(finding_of(&calibration.findings, turned[i]).precision, FLOAT_NO_RANGE);
 }
 
 static void a_mask_of_minus_infinity_is_no_fault(const struct test *test) {
