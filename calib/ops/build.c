@@ -28,8 +28,13 @@ static bool is_known_now(const struct graph *graph, const struct node *node) {
     const struct value *output = node->outputs[0];
     if (output->quantization || !all_constant(graph, output->shape.dims, output->shape.rank))
         return false;
+    /* These two can put a fixed number of elements at a place that varies. */
     const struct slice_attributes *slice = node->attributes;
-    return node->op != &qrt_op_slice || all_constant(graph, slice->start, output->shape.rank);
+    const struct pad_attributes *pad = node->attributes;
+    const dim_id *place = node->op == &qrt_op_slice ? slice->start
+                          : node->op == &qrt_op_pad ? pad->before
+                                                    : NULL;
+    return !place || all_constant(graph, place, output->shape.rank);
 }
 
 static bool reads_formulas(const struct node *node) {

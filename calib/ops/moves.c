@@ -228,6 +228,17 @@ struct value *qrt_build_unstack(struct graph *graph, const char *name, struct va
 
 /* Repeating. */
 
+/* `wanted` where `size` is 1, and else `size`. */
+static dim_id stretched_size(struct dim_table *dims, dim_id size, dim_id wanted) {
+    if (size == DIM_ONE)
+        return wanted;
+    if (size == wanted || qrt_dim_bounds(dims, size).min != 1 ||
+        qrt_dim_bounds(dims, wanted).min < 1)
+        return size;
+    dim_id is_one = qrt_dim_max(dims, qrt_dim_subtract(dims, qrt_dim(dims, 2), size), DIM_ZERO);
+    return qrt_dim_max(dims, size, qrt_dim_multiply(dims, is_one, wanted));
+}
+
 struct value *qrt_build_expand(struct graph *graph, const char *name, struct value *x,
                                struct shape shape) {
     x = qrt_build_rank(graph, x, shape.rank);
@@ -240,8 +251,7 @@ struct value *qrt_build_expand(struct graph *graph, const char *name, struct val
         return NULL;
     bool stretches = false;
     for (int axis = 0; axis < result.rank; axis++) {
-        if (x->shape.dims[axis] != DIM_ONE)
-            result.dims[axis] = x->shape.dims[axis];
+        result.dims[axis] = stretched_size(graph->dims, x->shape.dims[axis], wanted.dims[axis]);
         stretches |= result.dims[axis] != x->shape.dims[axis];
     }
     return stretches ? qrt_build(graph, &qrt_op_expand, name, &result, INPUTS(x)) : x;

@@ -206,8 +206,18 @@ static void evaluate_expand(const struct evaluation *evaluation) {
 
 static bool lower_expand(struct lowering *lowering, const struct node *node, qrt_error *error) {
     (void)error;
-    qrt_alias(lowering, node->outputs[0],
-              qrt_view_broadcast(qrt_read(lowering, node->inputs[0]), node->attributes));
+    struct dim_table *dims = lowering->dims;
+    const struct shape *shape = node->attributes;
+    struct view view = qrt_read(lowering, node->inputs[0]);
+    for (int axis = 0; axis < shape->rank; axis++) {
+        dim_id size = view.shape.dims[axis];
+        if (size != shape->dims[axis]) /* The stride is 0 whenever the size is 1. */
+            view.strides[axis] =
+                qrt_dim_multiply(dims, view.strides[axis],
+                                 qrt_dim_min(dims, qrt_dim_subtract(dims, size, DIM_ONE), DIM_ONE));
+    }
+    view.shape = *shape;
+    qrt_alias(lowering, node->outputs[0], view);
     return true;
 }
 

@@ -4,6 +4,8 @@
 #include "calib/ops/transformer.h"
 #include "calib/simplify/passes.h"
 
+enum { NEAR_VALUES = 12 };
+
 struct line {
     double scale, shift;
 };
@@ -53,8 +55,39 @@ static struct line line_of(enum binary_function function, double constant, bool 
     }
 }
 
+static bool rounds_or_compares(const struct node *node) {
+    static const enum compute_function functions[] = {COMPUTE_FLOOR,  COMPUTE_CEIL,
+                                                      COMPUTE_ROUND,  COMPUTE_FLOOR_DIVIDE,
+                                                      COMPUTE_MODULO, COMPUTE_REMAINDER};
+    for (size_t i = 0; i < COUNT_OF(functions); i++)
+        if (qrt_computes(node, functions[i]))
+            return true;
+    return node->op == &qrt_op_compute && node->outputs[0]->type != QRT_F32;
+}
+
+/* Whether the last bit of `value` can decide a whole number or a truth in a node near by. */
+static bool last_bit_counts(const struct value *value) {
+    const struct value *near[NEAR_VALUES] = {value};
+    for (int next = 0, count = 1; next < count; next++) {
+        for (int i = 0; i < near[next]->use_count && count < NEAR_VALUES; i++) {
+            const struct node *user = near[next]->uses[i].node;
+            if (user && rounds_or_compares(user))
+                return true;
+            if (user && user->op->rule != RULE_WEIGHTED)
+                near[count++] = user->outputs[0];
+        }
+    }
+    return false;
+}
+
+/* 41 * (1 / 41) is just below 1, so floor(index / 41) needs its division. */
+static bool must_divide(const struct node *node) {
+    const struct binary_attributes *binary = node->attributes;
+    return binary->function == BINARY_DIVIDE && last_bit_counts(node->outputs[0]);
+}
+
 static bool binary_to_affine(struct graph *graph, struct node *node) {
-    if (node->op != &qrt_op_binary)
+    if (node->op != &qrt_op_binary || must_divide(node))
         return false;
     bool constant_first = node->inputs[0]->data != NULL;
     struct value *x = node->inputs[constant_first];

@@ -47,22 +47,25 @@ struct value *qrt_build_swap_channels(struct graph *graph, struct value *weights
     return qrt_build_rearrange(graph, weights->name, weights, &swap);
 }
 
-dim_id qrt_size_times(struct dim_table *dims, dim_id size, struct formula scale) {
+static dim_id size_times(struct dim_table *dims, dim_id size, struct formula scale) {
     return qrt_dim_divide(dims, qrt_dim_multiply(dims, size, scale.numerator), scale.denominator);
 }
 
-bool qrt_scale_size(struct graph *graph, dim_id *size, float scale, float slack) {
+static bool scale_axis(struct graph *graph, struct resize_target *target, int axis, float scale,
+                       float slack) {
     struct dim_table *dims = graph->dims;
+    dim_id *size = &target->shape.dims[axis];
     struct formula formula;
     if (!(scale > 0 && scale < 0x1p16F))
         return qrt_fail(graph->error, "its scales must lie between 0 and 65536, but one is %g",
                         scale);
     if (scale == 1)
         return true;
+    target->scales[axis] = scale;
     if (qrt_dim_is_constant(dims, *size))
         *size = qrt_dim(dims, (int64_t)((float)qrt_dim_value(dims, *size) * (scale + slack)));
     else if (qrt_formula_of(dims, scale, &formula))
-        *size = qrt_size_times(dims, *size, formula);
+        *size = size_times(dims, *size, formula);
     else
         return qrt_fail(
             graph->error,
@@ -70,6 +73,42 @@ bool qrt_scale_size(struct graph *graph, dim_id *size, float scale, float slack)
             "input sizes with --shape",
             scale);
     return true;
+}
+
+bool qrt_scale_axes(struct graph *graph, struct resize_target *target, const int *axes,
+                    const struct value *scales, float slack) {
+    struct dim_table *dims = graph->dims;
+    if (scales->type != QRT_F32)
+        return qrt_fail(graph->error, "its scales must be floats");
+    struct formulas list = {.count = qrt_value_dim(graph, scales, 0)};
+    if (!scales->data && !qrt_value_formulas(graph, scales, "scales", &list))
+        return false;
+    for (int64_t i = 0; i < list.count; i++) {
+        const float *scale =
+            scales->data ? (const float *)scales->data + i
+                         : qrt_settle_formulas(graph, &(struct formulas){QRT_F32, .count = 1,
+                                                                         .items = list.items + i});
+        dim_id *size = &target->shape.dims[axes[i]];
+        if (!scale)
+            *size = size_times(dims, *size, list.items[i]);
+        else if (!scale_axis(graph, target, axes[i], *scale, slack))
+            return false;
+    }
+    return true;
+}
+
+struct resize_trend qrt_resize_trend(struct graph *graph, const struct value *image,
+                                     const struct resize_attributes *resize) {
+    struct resize_trend trend = {0};
+    for (int axis = 0; axis < 2; axis++) {
+        float scale = resize->mode.scale[axis];
+        struct dim_range growth =
+            qrt_dim_bounds(graph->dims, qrt_dim_subtract(graph->dims, resize->size[axis],
+                                                         image->shape.dims[1 + axis]));
+        trend.shrinks |= scale ? scale < 1 : growth.min < 0;
+        trend.grows |= scale ? scale > 1 : growth.max > 0;
+    }
+    return trend;
 }
 
 /* Between [batch][block][block][depth][height][width], or that with the depth before the

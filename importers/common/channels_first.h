@@ -3,6 +3,7 @@
 #ifndef QRT_IMPORTERS_COMMON_CHANNELS_FIRST_H
 #define QRT_IMPORTERS_COMMON_CHANNELS_FIRST_H
 
+#include "calib/ops/ops.h"
 #include "calib/ops/sizes.h"
 
 /* From [batch][channels][width] or [batch][channels][height][width] to the graph's layout, in which
@@ -18,9 +19,22 @@ struct value *qrt_build_to_plane(struct graph *graph, struct value *x);
  * [outputs] to [groups * outputs][height][width][inputs]. */
 struct value *qrt_build_swap_channels(struct graph *graph, struct value *weights, int64_t count);
 
-/* Resizing: `size` times `scale`, rounded down. A fixed size is multiplied by scale + slack. */
-bool qrt_scale_size(struct graph *graph, dim_id *size, float scale, float slack);
-dim_id qrt_size_times(struct dim_table *dims, dim_id size, struct formula scale);
+/* What a resize makes of each axis. It starts as its input's shape. */
+struct resize_target {
+    struct shape shape;
+    float scales[QRT_MAX_RANK]; /* 0 where only the size is given. */
+};
+/* Multiplies each of `axes` by its element of the known `scales`, and rounds down. A fixed size is
+ * multiplied by scale + slack. */
+bool qrt_scale_axes(struct graph *graph, struct resize_target *target, const int *axes,
+                    const struct value *scales, float slack);
+
+/* Whether the height or the width of `image` can shrink, and can grow. */
+struct resize_trend {
+    bool shrinks, grows;
+};
+struct resize_trend qrt_resize_trend(struct graph *graph, const struct value *image,
+                                     const struct resize_attributes *resize);
 
 enum block_move { TO_SPACE, TO_DEPTH };
 

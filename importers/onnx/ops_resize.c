@@ -8,11 +8,9 @@ enum { UPSAMPLE, RESIZE };
 enum { CUBIC = 3 }; /* Among the modes. */
 enum aspect_policy { STRETCH, NOT_LARGER, NOT_SMALLER };
 
-/* For each axis of the input. */
 struct target {
-    struct shape shape;
-    float scales[QRT_MAX_RANK]; /* 0 where only the size is given. */
-    int axes[QRT_MAX_RANK];     /* Those that the model's lists refer to. */
+    struct resize_target sizes;
+    int axes[QRT_MAX_RANK]; /* Those that the model's lists refer to. */
     int axis_count;
 };
 
@@ -21,33 +19,12 @@ static bool check_count(struct site *site, const struct target *target, int64_t 
            FAIL(site, "it needs %d scales or sizes, but has %" PRId64, target->axis_count, count);
 }
 
-static bool apply_scales(struct site *site, struct target *target, const float *scales) {
-    for (int i = 0; i < target->axis_count; i++) {
-        int axis = target->axes[i];
-        target->scales[axis] = scales[i] == 1 ? 0 : scales[i];
-        if (!qrt_scale_size(site->graph, &target->shape.dims[axis], scales[i], 0))
-            return false;
-    }
-    return true;
-}
-
-static bool read_scales(struct site *site, int input, struct target *target) {
-    const float *scales = NULL;
-    if (!site->inputs[input])
+static bool apply_scales(struct site *site, struct target *target, const struct value *scales) {
+    if (!scales)
         return FAIL(site, "it has neither scales nor sizes");
-    if (site->inputs[input]->data)
-        return qrt_onnx_input_reals(site, input, "scales", target->axis_count, &scales) &&
-               apply_scales(site, target, scales);
-    struct dim_table *dims = site->graph->dims;
-    struct formulas list;
-    if (!qrt_value_formulas(site->graph, site->inputs[input], "scales", &list) ||
-        !check_count(site, target, list.count))
-        return false;
-    for (int i = 0; i < target->axis_count; i++) {
-        dim_id *size = &target->shape.dims[target->axes[i]];
-        *size = qrt_size_times(dims, *size, list.items[i]);
-    }
-    return true;
+    return check_count(site, target,
+                       scales->shape.rank == 1 ? qrt_value_dim(site->graph, scales, 0) : 0) &&
+           qrt_scale_axes(site->graph, &target->sizes, target->axes, scales, 0);
 }
 
 /* One scale for all the listed axes: the smallest or largest that `sizes` asks for. */
@@ -56,7 +33,7 @@ static bool keep_aspect(struct site *site, const dim_id *sizes, enum aspect_poli
     struct dim_table *dims = site->graph->dims;
     float scale = 0;
     for (int i = 0; i < target->axis_count; i++) {
-        int64_t from = qrt_dim_value(dims, target->shape.dims[target->axes[i]]);
+        int64_t from = qrt_dim_value(dims, target->sizes.shape.dims[target->axes[i]]);
         int64_t to = qrt_dim_value(dims, sizes[i]);
         if (from < 1 || to < 1 || from > 1 << 20 || to > 1 << 20)
             return FAIL(site, "keep_aspect_ratio_policy needs fixed image sizes; use --shape");
@@ -65,26 +42,29 @@ static bool keep_aspect(struct site *site, const dim_id *sizes, enum aspect_poli
             scale = ratio;
     }
     for (int i = 0; i < target->axis_count; i++) {
-        dim_id *size = &target->shape.dims[target->axes[i]];
+        dim_id *size = &target->sizes.shape.dims[target->axes[i]];
         *size = qrt_dim(dims, (int64_t)floorf((float)qrt_dim_value(dims, *size) * scale + 0.5F));
-        target->scales[target->axes[i]] = scale == 1 ? 0 : scale;
+        target->sizes.scales[target->axes[i]] = scale == 1 ? 0 : scale;
     }
     return true;
 }
 
 static bool read_target(struct site *site, struct target *target) {
     struct integers axes = qrt_onnx_integers(site, "axes");
-    target->shape = site->inputs[0]->shape;
-    target->axis_count = axes.items ? (int)axes.count : target->shape.rank;
-    if (!qrt_find_axes(site->graph, axes, target->shape.rank, target->axes))
+    target->sizes.shape = site->inputs[0]->shape;
+    target->axis_count = axes.items ? (int)axes.count : target->sizes.shape.rank;
+    if (!qrt_find_axes(site->graph, axes, target->sizes.shape.rank, target->axes))
         return false;
     const onnx_attribute *listed =
         site->opset < 9 ? qrt_onnx_attribute(site, "scales", ONNX_REALS) : NULL;
-    if (listed)
-        return check_count(site, target, (int64_t)listed->n_reals) &&
-               apply_scales(site, target, listed->reals);
+    if (listed && listed->n_reals > 0)
+        return apply_scales(
+            site, target,
+            qrt_graph_constant(
+                site->graph, qrt_part_name(site->graph, site->name, "scales"),
+                (struct array){QRT_F32, {1, {(int64_t)listed->n_reals}}, listed->reals}));
     if (site->variant == UPSAMPLE || site->opset < 11)
-        return read_scales(site, 1, target);
+        return apply_scales(site, target, site->inputs[1]);
 
     enum aspect_policy policy = (enum aspect_policy)qrt_onnx_choice(
         site, "keep_aspect_ratio_policy", CHOICES("stretch", "not_larger", "not_smaller"));
@@ -92,13 +72,13 @@ static bool read_target(struct site *site, struct target *target) {
     if (!qrt_onnx_dims(site, (struct moved_list){"sizes", 3, 0}, &sizes))
         return false;
     if (sizes.count == 0)
-        return read_scales(site, 2, target);
+        return apply_scales(site, target, site->inputs[2]);
     if (!check_count(site, target, sizes.count))
         return false;
     if (policy != STRETCH)
         return keep_aspect(site, sizes.items, policy, target);
     for (int i = 0; i < target->axis_count; i++)
-        target->shape.dims[target->axes[i]] = sizes.items[i];
+        target->sizes.shape.dims[target->axes[i]] = sizes.items[i];
     return true;
 }
 
@@ -106,20 +86,14 @@ static bool read_mode(struct site *site, const struct value *image, bool linear,
                       struct resize_attributes *resize) {
     struct resize_params *mode = &resize->mode;
     mode->function = linear ? RESIZE_LINEAR : RESIZE_NEAREST;
-    bool shrinks = false, grows = false;
-    for (int axis = 0; axis < 2; axis++) {
-        dim_id growth =
-            qrt_dim_subtract(site->graph->dims, resize->size[axis], image->shape.dims[1 + axis]);
-        float scale = mode->scale[axis];
-        shrinks |= scale ? scale < 1 : qrt_dim_bounds(site->graph->dims, growth).min < 0;
-        grows |= scale ? scale > 1 : qrt_dim_bounds(site->graph->dims, growth).max > 0;
-    }
+    struct resize_trend trend = qrt_resize_trend(site->graph, image, resize);
     if (site->variant == UPSAMPLE || site->opset < 11) {
         /* Opset 10 rounds up when it shrinks. Only a given scale can say that for certain. */
-        bool rounds_up = site->variant == RESIZE && shrinks && (mode->scale[0] || mode->scale[1]);
+        bool rounds_up =
+            site->variant == RESIZE && trend.shrinks && (mode->scale[0] || mode->scale[1]);
         mode->coordinates = RESIZE_ASYMMETRIC;
         mode->rounding = rounds_up ? RESIZE_CEIL : RESIZE_FLOOR;
-        return linear || !rounds_up || !grows ||
+        return linear || !rounds_up || !trend.grows ||
                FAIL(site, "opset 10 cannot shrink one axis and stretch the other; export the model "
                           "with opset 11 or later");
     }
@@ -134,7 +108,7 @@ static bool read_mode(struct site *site, const struct value *image, bool linear,
     qrt_onnx_ignore(site, "cubic_coeff_a");
     qrt_onnx_ignore(site, "exclude_outside");
     qrt_onnx_ignore(site, "extrapolation_value");
-    if (linear && shrinks)
+    if (linear && trend.shrinks)
         qrt_onnx_require(site, "antialias", 0);
     else
         qrt_onnx_ignore(site, "antialias");
@@ -169,20 +143,21 @@ static struct value *translate_resize(struct site *site) {
         return NULL;
     bool changes[QRT_MAX_RANK] = {false};
     for (int axis = 0; axis < x->shape.rank; axis++)
-        changes[axis] = target.shape.dims[axis] != x->shape.dims[axis] || target.scales[axis] != 0;
+        changes[axis] =
+            target.sizes.shape.dims[axis] != x->shape.dims[axis] || target.sizes.scales[axis] != 0;
     bool channels_last = x->shape.rank == 4 && changes[1] && !changes[3];
     if (changes[0] || (changes[1] && !channels_last))
         return REFUSE(site, "it can resize only height and width, but goes from %s to %s",
                       qrt_shape_name(site->graph, &x->shape),
-                      qrt_shape_name(site->graph, &target.shape));
+                      qrt_shape_name(site->graph, &target.sizes.shape));
     struct value *image = channels_last ? x : qrt_build_to_image(site->graph, x);
     if (!image)
         return NULL;
     struct resize_attributes resize = {.size = {DIM_ONE, DIM_ONE}};
     int width_axis = channels_last ? 2 : x->shape.rank - 1;
     for (int i = x->shape.rank == 3; i < 2; i++) {
-        resize.size[i] = target.shape.dims[width_axis - 1 + i];
-        resize.mode.scale[i] = target.scales[width_axis - 1 + i];
+        resize.size[i] = target.sizes.shape.dims[width_axis - 1 + i];
+        resize.mode.scale[i] = target.sizes.scales[width_axis - 1 + i];
     }
     int mode = qrt_onnx_choice(site, "mode", CHOICES("nearest", "linear", "bilinear", "cubic"));
     if (!read_mode(site, image, mode > 0, &resize) || !check_corners(site, image, &resize))

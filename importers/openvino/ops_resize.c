@@ -8,18 +8,7 @@
 enum { IMAGE_RANK = 4, ROUND_SIMPLY = RESIZE_CEIL + 1 };
 enum { CUBIC = 3 }; /* Among the modes. */
 
-/* For each axis of the input. */
-struct target {
-    struct shape shape;
-    float scales[QRT_MAX_RANK]; /* 0 where only the size is given. */
-};
-
-static bool apply_scale(struct site *site, struct target *target, int axis, float scale) {
-    target->scales[axis] = scale == 1 ? 0 : scale;
-    return qrt_scale_size(site->graph, &target->shape.dims[axis], scale, 1e-6F);
-}
-
-static bool read_target(struct site *site, struct target *target) {
+static bool read_target(struct site *site, struct resize_target *target) {
     int64_t opset = site->layer->opset;
     bool scaled = qrt_ir_choice(site, "shape_calculation_mode", CHOICES("sizes", "scales"));
     struct value *given = site->inputs[scaled && opset < 11 ? 2 : 1];
@@ -32,20 +21,13 @@ static bool read_target(struct site *site, struct target *target) {
     if (!given || given->shape.rank != 1 || qrt_value_dim(site->graph, given, 0) != count)
         return FAIL(site, "it needs %" PRId64 " scales or sizes", count);
     target->shape = site->inputs[0]->shape;
-    if (scaled && given->data && given->type == QRT_F32) {
-        for (int64_t i = 0; i < count; i++)
-            if (!apply_scale(site, target, axes[i], ((const float *)given->data)[i]))
-                return false;
-        return true;
-    }
-    struct dim_table *dims = site->graph->dims;
-    struct formulas list;
-    if (!qrt_value_formulas(site->graph, given, "sizes", &list))
+    if (scaled)
+        return qrt_scale_axes(site->graph, target, axes, given, 1e-6F);
+    struct dim_list sizes;
+    if (!qrt_value_dims(site->graph, given, "sizes", &sizes))
         return false;
-    for (int64_t i = 0; i < count; i++) {
-        dim_id *size = &target->shape.dims[axes[i]], factor = scaled ? *size : DIM_ONE;
-        *size = qrt_size_times(dims, factor, list.items[i]);
-    }
+    for (int64_t i = 0; i < count; i++)
+        target->shape.dims[axes[i]] = sizes.items[i];
     return true;
 }
 
@@ -55,7 +37,7 @@ static void require_zeros(struct site *site, const char *name) {
         qrt_ir_require(site, name, list.items[i] == 0);
 }
 
-static void read_mode(struct site *site, bool linear, bool shrinks, bool grows,
+static void read_mode(struct site *site, bool linear, struct resize_trend trend,
                       struct resize_params *mode) {
     static const enum resize_coordinates coordinates[] = {
         RESIZE_HALF_PIXEL, RESIZE_PYTORCH_HALF_PIXEL, RESIZE_ALIGN_CORNERS, RESIZE_ASYMMETRIC,
@@ -75,17 +57,17 @@ static void read_mode(struct site *site, bool linear, bool shrinks, bool grows,
         mode->rounding = ROUND_SIMPLY;
     }
     if (mode->rounding == ROUND_SIMPLY) {
-        qrt_ir_require(site, "nearest_mode", linear || !shrinks || !grows);
-        mode->rounding = shrinks ? RESIZE_CEIL : RESIZE_FLOOR;
+        qrt_ir_require(site, "nearest_mode", linear || !trend.shrinks || !trend.grows);
+        mode->rounding = trend.shrinks ? RESIZE_CEIL : RESIZE_FLOOR;
     }
     qrt_ir_require(site, "antialias",
-                   !qrt_ir_flag(site, "antialias", false) || !linear || !shrinks);
+                   !qrt_ir_flag(site, "antialias", false) || !linear || !trend.shrinks);
     require_zeros(site, "pads_begin");
     require_zeros(site, "pads_end");
 }
 
 /* Puts the axes that change where an image has its height and width. */
-static bool find_order(struct site *site, const struct target *target, const struct value *x,
+static bool find_order(struct site *site, const struct resize_target *target, const struct value *x,
                        struct permutation *order) {
     static const struct permutation orders[] = {
         {{0, 2, 3, 1}}, {{0, 1, 2, 3}}, {{0, 1, 3, 2}}, {{2, 0, 1, 3}}};
@@ -104,7 +86,7 @@ static bool find_order(struct site *site, const struct target *target, const str
 static struct value *translate_interpolate(struct site *site) {
     struct graph *graph = site->graph;
     struct value *x = site->inputs[0];
-    struct target target = {0};
+    struct resize_target target = {0};
     if (x->shape.rank > IMAGE_RANK)
         return REFUSE(site, "it takes at most 4 dimensions, not %d", x->shape.rank);
     if (!read_target(site, &target))
@@ -118,20 +100,16 @@ static struct value *translate_interpolate(struct site *site) {
         return NULL;
 
     struct resize_attributes resize = {0};
-    bool shrinks = false, grows = false;
     for (int i = 0; i < 2; i++) {
-        int axis = order.axes[1 + i];
-        resize.size[i] = target.shape.dims[axis];
-        float scale = resize.mode.scale[i] = target.scales[axis];
-        struct dim_range growth = qrt_dim_bounds(
-            graph->dims, qrt_dim_subtract(graph->dims, resize.size[i], padded.dims[axis]));
-        shrinks |= scale ? scale < 1 : growth.min < 0;
-        grows |= scale ? scale > 1 : growth.max > 0;
+        resize.size[i] = target.shape.dims[order.axes[1 + i]];
+        resize.mode.scale[i] = target.scales[order.axes[1 + i]];
     }
     int mode = qrt_ir_choice(site, "mode", CHOICES("nearest", "linear", "linear_onnx", "cubic"));
     float slope = qrt_ir_real(site, "cube_coeff", -0.75F);
-    read_mode(site, mode > 0, shrinks, grows, &resize.mode);
     x = qrt_build_transpose(graph, qrt_part_name(graph, site->name, "channels_last"), x, order);
+    if (!x)
+        return NULL;
+    read_mode(site, mode > 0, qrt_resize_trend(graph, x, &resize), &resize.mode);
     x = mode == CUBIC ? qrt_build_cubic_resize(graph, site->name, x, &resize, slope)
                       : qrt_build(graph, &qrt_op_resize, site->name, &resize, INPUTS(x));
     x = qrt_build_transpose(graph, qrt_part_name(graph, site->name, "back"), x,

@@ -110,6 +110,52 @@ static void one_context_follows_each_count(const struct test *test) {
     qrt_context_destroy(context);
 }
 
+static const struct array *run_text(const struct test *test, const char *text, struct array input) {
+    return run_plan(test, plan_of(test, import_text(test, text)), input, 1);
+}
+
+/* As a detector finds the row and column of a peak. */
+static void a_quotient_that_is_rounded_is_exact(const struct test *test) {
+    static const char *const endings[] = {"y = Floor q", "i = Cast q to=7; y = Cast i to=1",
+                                          "r = Flatten q; s = Add r 0.; y = Floor s",
+                                          "i = GreaterOrEqual q 1.; y = Cast i to=1"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        const char *text = qrt_format(test->region, "input x 2; q = Div x 41.; %s", endings[i]);
+        const float *y =
+            run_text(test, text, (struct array){QRT_F32, {1, {2}}, (float[]){40, 41}})->data;
+        assert_true(y[0] == 0 && y[1] == 1);
+    }
+}
+
+static void a_dynamic_size_of_one_is_stretched(const struct test *test) {
+    float x[] = {1, 2, 3, 4, 5, 6};
+    for (int64_t batch = 1; batch <= 3; batch += 2) {
+        const struct array *y = run_text(test, "input x batch,2; y = Expand x 3,1",
+                                         (struct array){QRT_F32, {2, {batch, 2}}, x});
+        assert_int_equal(y->shape.dims[0], 3);
+        for (int64_t i = 0; i < 6; i++)
+            assert_true(((const float *)y->data)[i] == x[i % (2 * batch)]);
+    }
+}
+
+static void a_constant_padded_to_a_fixed_size_moves_with_its_pads(const struct test *test) {
+    const struct array *y = run_text(
+        test, "input x batch; n = Shape x; r = Sub 64 n; p = Concat n r axis=0; y = Pad 7.,8. p",
+        (struct array){QRT_F32, {1, {3}}, (float[3]){0}});
+    assert_memory_equal(y->data, ((float[]){0, 0, 0, 7, 8, 0}), 6 * sizeof(float));
+}
+
+/* Two pixels times 1.75 are three, but they lie 1 / 1.75 apart and not 2 / 3. */
+static void a_fixed_scale_counts_beside_a_dynamic_one(const struct test *test) {
+    const struct array *y = run_text(
+        test,
+        "input x batch,2; u = Unsqueeze x 0,1; n = Shape x end=1; f = Cast n to=1; q = Div 2. f;"
+        "s = Concat 1.,1. q 1.75, axis=0; y = Resize u _ s mode=linear "
+        "coordinate_transformation_mode=asymmetric",
+        (struct array){QRT_F32, {2, {1, 2}}, (float[]){0, 7}});
+    assert_float_equal(((const float *)y->data)[1], 4, 1e-5);
+}
+
 static void sizes_that_only_steer_leave_no_step(const struct test *test) {
     const struct graph *graph = import_text(
         test, "input x batch,1,4; s = Shape x; b = Slice s 0, 1,; a = Concat b 3,-1 axis=0;"
@@ -189,6 +235,10 @@ int main(void) {
         TEST(a_stored_index_is_checked_against_a_dynamic_size),
         TEST(a_slice_of_one_element_is_never_the_wrong_one),
         TEST(one_context_follows_each_count),
+        TEST(a_quotient_that_is_rounded_is_exact),
+        TEST(a_dynamic_size_of_one_is_stretched),
+        TEST(a_constant_padded_to_a_fixed_size_moves_with_its_pads),
+        TEST(a_fixed_scale_counts_beside_a_dynamic_one),
         TEST(sizes_that_only_steer_leave_no_step),
         TEST(a_reshape_after_the_softmax_keeps_the_layers_in_int8),
         TEST(the_manual_lists_every_op),
