@@ -16,6 +16,12 @@ struct pending {
     bool special;
 };
 
+bool qrt_same_place(struct region *region, const char *path, const char *other) {
+    return strcmp(path, other) == 0 || qrt_same_file(path, other) ||
+           (*basename(path) && strcmp(basename(path), basename(other)) == 0 &&
+            qrt_same_file(qrt_path_beside(region, path, "."), qrt_path_beside(region, other, ".")));
+}
+
 /* The functions that take no error leave the reason for a failure in errno. */
 
 static bool refuse(const char *path, qrt_error *error) {

@@ -16,6 +16,9 @@ static inline bool output_is_folder(const struct output_file *file) {
     return slash && !slash[1];
 }
 
+/* Whether both paths lead to one file, which need not exist yet. */
+bool qrt_same_place(struct region *region, const char *path, const char *other);
+
 /* Checks that qrt_outputs_write could succeed, and changes nothing. */
 bool qrt_outputs_check(struct region *region, const struct output_file *files, size_t count,
                        qrt_error *error);

@@ -46,7 +46,7 @@ static bool check_output(const struct job *job, const struct assignment *output,
     for (size_t i = 0; i < job->options.count; i++) {
         const struct assignment *other = &job->options.items[i];
         if (other != output && (other->row->traits & OPTION_WRITTEN) &&
-            strcmp(other->text, output->text) == 0)
+            qrt_same_place(job->region, other->text, output->text))
             return qrt_fail(error, "--%s and --%s both name '%s'", output->row->about.name,
                             other->row->about.name, output->text);
     }

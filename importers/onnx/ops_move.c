@@ -49,10 +49,15 @@ static struct value *slice_at_run_time(struct site *site, struct value *x, int64
                                      qrt_build_size(graph, site->name, QRT_I64, size)));
         return qrt_build_gather(graph, site->name, x, only, axis);
     }
-    if (!qrt_build_measure(graph, qrt_part_name(graph, site->name, "length"), length, size,
-                           &span.size) ||
-        !qrt_build_measure(graph, qrt_part_name(graph, site->name, "start"), start,
-                           qrt_dim_subtract(graph->dims, size, span.size), &span.start))
+    /* Even at their limits the two must fit the axis, so the one that is known goes first. */
+    const char *name = qrt_part_name(graph, site->name, "start");
+    bool anchored = start && qrt_is_known(start);
+    if ((anchored && !qrt_build_measure(graph, name, start, size, &span.start)) ||
+        !qrt_build_measure(graph, qrt_part_name(graph, site->name, "length"), length,
+                           qrt_dim_subtract(graph->dims, size, span.start), &span.size) ||
+        (!anchored &&
+         !qrt_build_measure(graph, name, start, qrt_dim_subtract(graph->dims, size, span.size),
+                            &span.start)))
         return NULL;
     return qrt_build_spans(graph, site->name, x, axis, &span, 1);
 }

@@ -1,9 +1,10 @@
 """Runs the operator tests of the installed onnx package through qrt, in fp32.
 
-    python onnx_suite.py BUILD/bin/qrt [-v] [PATTERN]
+    python onnx_suite.py BUILD/bin/qrt [-v] [--export] [PATTERN]
 
 Every input after the first is stored in the model. Only cases whose inputs and outputs are f32, u8,
 s8, i32, i64 or bool count. Fails if any is wrong or crashes; -v lists those that are refused.
+--export also writes each back to ONNX, and runs that in ONNX Runtime.
 """
 
 import collections
@@ -17,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx.backend.test.case.node import collect_testcases
+from onnx_exports import judge_export, run_onnx_runtime
 
 T = onnx.TensorProto
 TYPES = {T.FLOAT, T.UINT8, T.INT8, T.INT32, T.INT64, T.BOOL}
@@ -47,8 +49,18 @@ def judge(qrt, case, folder):
     )
     first = inputs[0].shape if inputs else ()
     shape = ["--shape", f"{graph.input[0].name}={'x'.join(map(str, first))}"] if first else []
+    export = ["--export", folder / "e.onnx"] if "--export" in sys.argv else []
     for command in (
-        ["compile", model, "-o", plan, "--precision", "fp32", *(shape if all(first) else [])],
+        [
+            "compile",
+            model,
+            "-o",
+            plan,
+            "--precision",
+            "fp32",
+            *export,
+            *(shape if all(first) else []),
+        ],
         [
             "run",
             plan,
@@ -67,11 +79,13 @@ def judge(qrt, case, folder):
         for port, expected in zip(graph.output, outputs, strict=True):
             if not matches(expected, found[port.name], case):
                 return "wrong", port.name
+        if export:
+            return judge_export(run_onnx_runtime, export[1], np.load(given), found, "fp32")
     return "passed", ""
 
 
 def main():
-    qrt, *pattern = (argument for argument in sys.argv[1:] if argument != "-v")
+    qrt, *pattern = (argument for argument in sys.argv[1:] if argument[0] != "-")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         cases = collect_testcases(None)

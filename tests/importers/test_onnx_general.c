@@ -85,6 +85,17 @@ static void a_slice_of_one_element_is_never_the_wrong_one(const struct test *tes
     }
 }
 
+static void a_slice_from_a_fixed_start_may_end_anywhere(const struct test *test) {
+    const qrt_plan *plan =
+        plan_of(test, import_text(test, "input x 4; input end:7 1; y = Slice x 1, end"));
+    const struct array inputs[] = {{QRT_F32, {1, {4}}, (float[]){5, 6, 7, 8}},
+                                   {QRT_I64, {1, {1}}, &(int64_t){3}}};
+    const struct array *y = try_plan(test, plan, inputs);
+    assert_ok(test, y);
+    assert_int_equal(y->shape.dims[0], 2);
+    assert_memory_equal(y->data, ((float[]){6, 7}), 2 * sizeof(float));
+}
+
 static void one_context_follows_each_count(const struct test *test) {
     const qrt_plan *plan = plan_of(
         test,
@@ -234,6 +245,7 @@ int main(void) {
         TEST(an_index_out_of_range_fails_only_its_own_run),
         TEST(a_stored_index_is_checked_against_a_dynamic_size),
         TEST(a_slice_of_one_element_is_never_the_wrong_one),
+        TEST(a_slice_from_a_fixed_start_may_end_anywhere),
         TEST(one_context_follows_each_count),
         TEST(a_quotient_that_is_rounded_is_exact),
         TEST(a_dynamic_size_of_one_is_stretched),

@@ -33,16 +33,16 @@ void qrt_onnx_open_scope(struct onnx_writer *writer, const char *name) {
     writer->scope = qrt_duplicate(writer->region, &scope, sizeof scope);
 }
 
-const char *qrt_onnx_recall(const struct onnx_writer *writer, const char *key) {
-    const char *name = NULL;
-    for (const struct scope *scope = writer->scope; scope && !name; scope = scope->outer)
-        name = qrt_name_map_get(scope->made, key);
-    return name;
+const void *qrt_onnx_recall(const struct onnx_writer *writer, const char *key) {
+    const void *item = NULL;
+    for (const struct scope *scope = writer->scope; scope && !item; scope = scope->outer)
+        item = qrt_name_map_get(scope->made, key);
+    return item;
 }
 
-const char *qrt_onnx_remember(struct scope *scope, const char *key, const char *name) {
-    qrt_name_map_set(scope->made, key, (void *)name);
-    return name;
+const void *qrt_onnx_remember(struct scope *scope, const char *key, const void *item) {
+    qrt_name_map_set(scope->made, key, (void *)item);
+    return item;
 }
 
 /* Nodes. */

@@ -69,7 +69,7 @@ static void write_node(struct onnx_writer *writer, const struct node *node) {
         return;
     writer->values[output->id] =
         is_rounded(writer, output) ? qrt_onnx_round(writer, held, output->quantization) : held;
-    qrt_onnx_note_symbols(writer, output);
+    qrt_onnx_note_sizes(writer, output);
 }
 
 static void write_inputs(struct onnx_writer *writer) {
@@ -79,7 +79,7 @@ static void write_inputs(struct onnx_writer *writer) {
         const struct value *input = graph->inputs[i];
         qrt_name_map_set(writer->names, input->name, NEW(writer->region, int, 1));
         writer->values[input->id] = (struct held){input->name, IN_ORDER, NULL};
-        qrt_onnx_note_symbols(writer, input);
+        qrt_onnx_note_sizes(writer, input);
         APPEND(writer->region, top->inputs, top->n_inputs,
                qrt_onnx_port(writer, input->name, input->type, &input->shape));
     }
@@ -136,7 +136,7 @@ static bool write_model(const struct export_model *model, struct bytes *contents
         .region = graph->region,
         .names = qrt_name_map_create(graph->region),
         .values = NEW(graph->region, struct held, graph->value_count),
-        .symbols = NEW(graph->region, struct symbol_source, graph->dims->symbol_count),
+        .measured = NEW(graph->region, const char *, graph->dims->symbol_count),
     };
     qrt_onnx_open_scope(&writer, "model");
     writer.top = writer.scope;

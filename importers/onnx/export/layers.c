@@ -2,38 +2,7 @@
 #include "importers/onnx/export/writer.h"
 
 #include "calib/ops/transformer.h"
-#include "calib/quantize/bias.h"
 #include "runtime/steps/transformer.h"
-
-const char *qrt_onnx_layer_input(struct onnx_writer *writer, const struct node *node,
-                                 struct permutation order) {
-    return qrt_onnx_read(writer, node->inputs[WEIGHTED_INPUT], order);
-}
-
-const char *qrt_onnx_layer_weights(struct onnx_writer *writer, const struct node *node,
-                                   struct permutation order) {
-    const struct value *weights = node->inputs[WEIGHTED_WEIGHTS];
-    if (!weights->quantization)
-        return qrt_onnx_read(writer, weights, order);
-    struct array array = qrt_value_array(writer->graph, weights);
-    return qrt_onnx_emit_weights(writer, qrt_onnx_permute(writer->region, array, order),
-                                 weights->quantization, qrt_onnx_place(order, 0));
-}
-
-const char *qrt_onnx_layer_bias(struct onnx_writer *writer, const struct node *node) {
-    const struct value *reals = node->inputs[WEIGHTED_BIAS];
-    if (!node->inputs[WEIGHTED_WEIGHTS]->quantization)
-        return qrt_onnx_read(writer, reals, IN_ORDER);
-    struct integer_bias bias = qrt_integer_bias(writer->graph, node);
-    qrt_shape shape = qrt_value_array(writer->graph, reals).shape;
-    const char *integers =
-        qrt_onnx_emit_array(writer, "bias", (struct array){QRT_I32, shape, bias.integers});
-    const char *y =
-        OP(writer, "DequantizeLinear", integers,
-           qrt_onnx_emit_array(writer, "bias_scales", (struct array){QRT_F32, shape, bias.scales}));
-    qrt_onnx_set_integer(writer, "axis", 0);
-    return y;
-}
 
 /* For an op along the last axis, which does not mind the order of the others. */
 static struct permutation by_rows(struct onnx_writer *writer, const struct value *value) {

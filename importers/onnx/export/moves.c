@@ -125,7 +125,7 @@ static struct held write_measure(struct onnx_writer *writer, const struct node *
     const char *size =
         qrt_onnx_emit_cast(writer, qrt_onnx_find(writer, count).name, count->type, QRT_I64);
     uint32_t symbol = ((const struct set_symbol_params *)node->attributes)->symbol;
-    writer->symbols[symbol] = (struct symbol_source){.name = size, .scope = writer->scope};
+    writer->measured[symbol] = size;
     return (struct held){size, IN_ORDER, NULL};
 }
 

@@ -44,9 +44,6 @@ static const struct value *mask_of(const struct node *node) {
 static const char *recurrent_obstacle(const struct graph *graph, const struct node *node) {
     (void)graph;
     const struct recurrent_attributes *recurrent = node->attributes;
-    const struct value *mask = mask_of(node);
-    if (mask && (mask->type == QRT_BOOL || (recurrent->walk & ~(uint32_t)WALK_BACKWARD)))
-        return "a recurrent layer with a mask of steps";
     if (isfinite(recurrent->cell.cell_clip))
         return "an LSTM that clips its cell state";
     struct unary_params functions[3];
@@ -56,10 +53,20 @@ static const char *recurrent_obstacle(const struct graph *graph, const struct no
     return NULL;
 }
 
+/* ONNX can leave out only a sequence's last steps. So for any other mask, the steps that count move
+ * to the front, in the order of the walk, and their outputs move back afterwards. */
+struct masked_walk {
+    const char *counts;  /* bool [time][batch][1], in the order of the walk; NULL if none move. */
+    const char *seen;    /* i64, likewise: how many have counted so far. */
+    const char *lengths; /* i64 [1][batch][1] */
+};
+
 struct layer {
     struct onnx_writer *writer;
     const struct recurrent_attributes *attributes;
     int64_t units;
+    dim_id time, batch;
+    struct masked_walk walk;
 };
 
 /* A copy of `size` bytes in `gates` equal parts. ONNX has an LSTM's o before its f. */
@@ -146,7 +153,7 @@ static void set_attributes(const struct layer *layer) {
     struct onnx_writer *writer = layer->writer;
     const struct cell_params *cell = &layer->attributes->cell;
     qrt_onnx_set_integer(writer, "hidden_size", layer->units);
-    if (layer->attributes->walk & WALK_BACKWARD)
+    if ((layer->attributes->walk & WALK_BACKWARD) && !layer->walk.counts)
         qrt_onnx_set_text(writer, "direction", "reverse");
     if (isfinite(cell->clip))
         qrt_onnx_set_real(writer, "clip", cell->clip);
@@ -157,23 +164,85 @@ static void set_attributes(const struct layer *layer) {
     set_functions(writer, cell);
 }
 
+/* Masks. */
+
+static const char *reverse_time(struct onnx_writer *writer, const char *x) {
+    const char *back = INTEGERS(writer, -1), *end = INTEGERS(writer, INT64_MIN);
+    return OP(writer, "Slice", x, back, end, INTEGERS(writer, 0), back);
+}
+
+/* For each sample, the steps of `x` that `steps` names. */
+static const char *pick_steps(const struct layer *layer, const char *x, const char *steps,
+                              dim_id width) {
+    struct onnx_writer *writer = layer->writer;
+    return OP(writer, "GatherElements", x,
+              OP(writer, "Expand", steps, SIZES(writer, layer->time, layer->batch, width)));
+}
+
+static const char *read_mask(const struct layer *layer, const struct value *mask) {
+    struct onnx_writer *writer = layer->writer;
+    if (mask->type == QRT_BOOL)
+        return qrt_onnx_read(writer, mask, (struct permutation){{1, 0}});
+    const char *lengths =
+        qrt_onnx_emit_cast(writer, qrt_onnx_read(writer, mask, IN_ORDER), mask->type, QRT_I64);
+    const char *steps = qrt_onnx_emit_positions(writer, layer->time);
+    return OP(writer, "Less", OP(writer, "Unsqueeze", steps, INTEGERS(writer, 1)), lengths);
+}
+
+static const char *move_to_front(struct layer *layer, const char *x, dim_id width,
+                                 const struct value *mask) {
+    struct onnx_writer *writer = layer->writer;
+    const char *counts = read_mask(layer, mask);
+    counts = OP(writer, "Unsqueeze", counts, INTEGERS(writer, 2));
+    if (layer->attributes->walk & WALK_BACKWARD) {
+        x = reverse_time(writer, x);
+        counts = reverse_time(writer, counts);
+    }
+    const char *ones = qrt_onnx_emit_cast(writer, counts, QRT_BOOL, QRT_I64);
+    layer->walk.counts = counts;
+    layer->walk.seen = OP(writer, "CumSum", ones, qrt_onnx_emit_scalar(writer, QRT_I64, 0));
+    layer->walk.lengths = OP(writer, "ReduceSum", ones, INTEGERS(writer, 0));
+    const char *ranks = OP(writer, "Where", counts, layer->walk.seen, INTEGERS(writer, INT32_MAX));
+    OP(writer, "TopK", ranks, SIZES(writer, layer->time));
+    qrt_onnx_set_integer(writer, "axis", 0);
+    qrt_onnx_set_integer(writer, "largest", 0);
+    return pick_steps(layer, x, qrt_onnx_add_output(writer), width);
+}
+
+static const char *move_back(const struct layer *layer, const char *y) {
+    struct onnx_writer *writer = layer->writer;
+    const char *seen = layer->walk.seen, *zero = INTEGERS(writer, 0);
+    const char *latest = OP(writer, "Max", OP(writer, "Sub", seen, INTEGERS(writer, 1)), zero);
+    y = pick_steps(layer, y, latest, qrt_dim(writer->graph->dims, layer->units));
+    const char *shown = layer->attributes->walk & WALK_REPEATS ? OP(writer, "Greater", seen, zero)
+                                                               : layer->walk.counts;
+    return OP(writer, "Where", shown, y, REAL(writer, 0));
+}
+
+/* The op. */
+
 enum input { X, WEIGHTS, RECURRENT, BIASES, LENGTHS, STATES, PEEPHOLES = STATES + 2, INPUT_COUNT };
 
-static void read_inputs(const struct layer *layer, const struct node *node,
-                        struct permutation order, const char **inputs) {
+static void read_inputs(struct layer *layer, const struct node *node, struct permutation order,
+                        const char **inputs) {
     struct onnx_writer *writer = layer->writer;
-    const struct value *projected = node->inputs[RECURRENT_INPUT], *mask = mask_of(node);
-    const struct node *dense = projected->producer;
-    dense = dense && qrt_onnx_joins_recurrent(dense) ? dense : NULL;
-    inputs[X] = qrt_onnx_read(writer, dense ? dense->inputs[WEIGHTED_INPUT] : projected, order);
+    const struct value *x = node->inputs[RECURRENT_INPUT], *mask = mask_of(node);
+    const struct node *dense =
+        x->producer && qrt_onnx_joins_recurrent(x->producer) ? x->producer : NULL;
+    x = dense ? dense->inputs[WEIGHTED_INPUT] : x;
+    inputs[X] = qrt_onnx_read(writer, x, order);
     inputs[WEIGHTS] = dense ? emit_weights_of(layer, dense) : emit_identity(layer);
     inputs[RECURRENT] = emit_weights_of(layer, node);
     inputs[BIASES] = emit_biases(layer, (const struct node *[]){dense, node});
-    if (mask)
+    if (mask && (mask->type == QRT_BOOL || (layer->attributes->walk & ~(uint32_t)WALK_BACKWARD))) {
+        inputs[X] = move_to_front(layer, inputs[X], x->shape.dims[2], mask);
+        const char *lengths = OP(writer, "Reshape", layer->walk.lengths, INTEGERS(writer, -1));
+        inputs[LENGTHS] = qrt_onnx_emit_cast(writer, lengths, QRT_I64, QRT_I32);
+    } else if (mask) {
         inputs[LENGTHS] =
             qrt_onnx_emit_cast(writer, qrt_onnx_read(writer, mask, IN_ORDER), mask->type, QRT_I32);
-    const char *shape = SIZES(writer, DIM_ONE, projected->shape.dims[order.axes[1]],
-                              node->outputs[0]->shape.dims[2]);
+    }
+    const char *shape = SIZES(writer, DIM_ONE, layer->batch, node->outputs[0]->shape.dims[2]);
     for (int i = 0; i < cell_state_count(layer->attributes->cell.kind); i++)
         inputs[STATES + i] =
             OP(writer, "Expand",
@@ -182,36 +251,54 @@ static void read_inputs(const struct layer *layer, const struct node *node,
         inputs[PEEPHOLES] = emit_peepholes(layer);
 }
 
+/* Joins the sequence and the last states, as the graph's op has them. */
+static const char *join_outputs(const struct layer *layer, const char *const *inputs) {
+    struct onnx_writer *writer = layer->writer;
+    uint32_t walk = layer->attributes->walk;
+    size_t states = (size_t)cell_state_count(layer->attributes->cell.kind);
+    const char *parts[3] = {writer->last->outputs[0]};
+    for (size_t i = 0; i < states; i++)
+        parts[1 + i] = qrt_onnx_add_output(writer);
+    parts[0] = OP(writer, "Squeeze", parts[0], INTEGERS(writer, 1));
+    bool moved = layer->walk.counts;
+    if (moved)
+        parts[0] = move_back(layer, parts[0]);
+    if ((walk & WALK_BACKWARD) && moved != !!(walk & WALK_WRITES_IN_TURN))
+        parts[0] = reverse_time(writer, parts[0]);
+    for (size_t i = 0; i < states && inputs[LENGTHS]; i++) { /* With no steps, runtimes give 0. */
+        const char *ran = qrt_onnx_emit_cast(writer, inputs[LENGTHS], QRT_I32, QRT_BOOL);
+        ran = OP(writer, "Unsqueeze", ran, INTEGERS(writer, 1));
+        parts[1 + i] = OP(writer, "Where", ran, parts[1 + i], inputs[STATES + i]);
+    }
+    const char *all = qrt_onnx_emit(writer, "Concat", parts, 1 + states);
+    qrt_onnx_set_integer(writer, "axis", 0);
+    return all;
+}
+
 static struct held write_recurrent(struct onnx_writer *writer, const struct node *node) {
     const struct recurrent_attributes *recurrent = node->attributes;
-    const struct layer layer = {writer, recurrent,
-                                qrt_value_dim(writer->graph, node->outputs[0], 2)};
     const struct permutation time_first = {{!recurrent->time_major, recurrent->time_major, 2}};
+    struct shape shape = qrt_onnx_held_shape(&node->inputs[RECURRENT_INPUT]->shape, time_first);
+    struct layer layer = {.writer = writer,
+                          .attributes = recurrent,
+                          .units = qrt_value_dim(writer->graph, node->outputs[0], 2),
+                          .time = shape.dims[0],
+                          .batch = shape.dims[1]};
     uint32_t kind = recurrent->cell.kind;
     if (node->inputs[RECURRENT_WEIGHTS]->quantization)
         qrt_warn(
             writer->model->reporter,
             "ONNX has no recurrent op in int8, so the export keeps such layers' weights in 8 bits "
             "but computes them in float, and differs a little from the plan");
-    const char *inputs[INPUT_COUNT] = {0}, *parts[3];
+    const char *inputs[INPUT_COUNT] = {0};
     read_inputs(&layer, node, time_first, inputs);
-    parts[0] = qrt_onnx_emit(writer,
-                             kind == CELL_RNN    ? "RNN"
-                             : kind == CELL_LSTM ? "LSTM"
-                                                 : "GRU",
-                             inputs, INPUT_COUNT);
+    qrt_onnx_emit(writer,
+                  kind == CELL_RNN    ? "RNN"
+                  : kind == CELL_LSTM ? "LSTM"
+                                      : "GRU",
+                  inputs, INPUT_COUNT);
     set_attributes(&layer);
-    size_t count = 1 + (size_t)cell_state_count(kind);
-    for (size_t i = 1; i < count; i++)
-        parts[i] = qrt_onnx_add_output(writer);
-    parts[0] = OP(writer, "Squeeze", parts[0], INTEGERS(writer, 1));
-    if ((recurrent->walk & WALK_BACKWARD) && (recurrent->walk & WALK_WRITES_IN_TURN)) {
-        const char *back = INTEGERS(writer, -1), *end = INTEGERS(writer, INT64_MIN);
-        parts[0] = OP(writer, "Slice", parts[0], back, end, INTEGERS(writer, 0), back);
-    }
-    const char *all = qrt_onnx_emit(writer, "Concat", parts, count);
-    qrt_onnx_set_integer(writer, "axis", 0);
-    return (struct held){all, time_first, NULL};
+    return (struct held){join_outputs(&layer, inputs), time_first, NULL};
 }
 
 const struct op_writer qrt_onnx_recurrent_writers[] = {

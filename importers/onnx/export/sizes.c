@@ -3,50 +3,59 @@
 
 #include "calib/ops/sizes.h"
 
-void qrt_onnx_note_symbols(struct onnx_writer *writer, const struct value *value) {
+struct size_source {
+    const char *tensor;
+    int axis;
+};
+
+static const char *source_key(const struct onnx_writer *writer, dim_id id) {
+    return qrt_format(writer->region, "source of size %u", id);
+}
+
+void qrt_onnx_note_sizes(struct onnx_writer *writer, const struct value *value) {
     const struct held *held = &writer->values[value->id];
     for (int axis = 0; axis < value->shape.rank; axis++) {
-        const struct dim_entry *entry = &writer->graph->dims->entries[value->shape.dims[axis]];
-        if (entry->op == DIM_SYMBOL && !writer->symbols[entry->symbol].is_size &&
-            (!value->producer || writer->symbols[entry->symbol].scope == writer->scope))
-            writer->symbols[entry->symbol] = (struct symbol_source){
-                held->name, writer->scope, qrt_onnx_place(held->order, axis), .is_size = true};
+        dim_id id = value->shape.dims[axis];
+        if ((value->producer && !qrt_dim_is_measured(writer->graph->dims, id)) ||
+            qrt_onnx_recall(writer, source_key(writer, id)))
+            continue;
+        struct size_source source = {held->name, qrt_onnx_place(held->order, axis)};
+        qrt_onnx_remember(writer->scope, source_key(writer, id),
+                          qrt_duplicate(writer->region, &source, sizeof source));
     }
 }
 
-static const char *emit_symbol(struct onnx_writer *writer, uint32_t symbol) {
-    const struct symbol_source *source = &writer->symbols[symbol];
-    if (!source->is_size)
-        return OP(writer, "Reshape", source->name, INTEGERS(writer, 1));
-    const char *key = qrt_format(writer->region, "symbol %u", symbol);
-    const char *size = qrt_onnx_recall(writer, key);
-    if (size)
-        return size;
-    const char *shape = OP(writer, "Shape", source->name);
-    return qrt_onnx_remember(writer->scope, key,
-                             OP(writer, "Gather", shape, INTEGERS(writer, source->axis)));
-}
+static const char *emit_dim(struct onnx_writer *writer, dim_id id);
 
-/* A measured size is worked out anew, from the tensor that has it as soon as there is one. */
-static const char *emit_dim(struct onnx_writer *writer, dim_id id) {
+static const char *work_out(struct onnx_writer *writer, struct dim_entry entry) {
     static const char *const ops[] = {
         [DIM_ADD] = "Add",    [DIM_SUBTRACT] = "Sub", [DIM_MULTIPLY] = "Mul",
         [DIM_DIVIDE] = "Div", [DIM_MIN] = "Min",      [DIM_MAX] = "Max"};
-    const struct dim_table *dims = writer->graph->dims;
-    struct dim_entry entry = dims->entries[id];
-    if (entry.op == DIM_CONSTANT)
-        return INTEGERS(writer, entry.value);
     if (entry.op == DIM_SYMBOL)
-        return emit_symbol(writer, entry.symbol);
+        return OP(writer, "Reshape", writer->measured[entry.symbol], INTEGERS(writer, 1));
+    const char *left = emit_dim(writer, entry.left), *right = emit_dim(writer, entry.right);
+    if (entry.op == DIM_DIVIDE && qrt_dim_bounds(writer->graph->dims, entry.left).min < 0)
+        left = OP(writer, "Sub", left, OP(writer, "Mod", left, right)); /* Div truncates. */
+    return OP(writer, ops[entry.op], left, right);
+}
+
+/* What follows from a measured size is kept for one node only, as the next may have a tensor to
+ * read it off. That lets shape inference, and an importer, see that two such sizes are one. */
+static const char *emit_dim(struct onnx_writer *writer, dim_id id) {
+    const struct dim_table *dims = writer->graph->dims;
+    if (qrt_dim_is_constant(dims, id))
+        return INTEGERS(writer, dims->entries[id].value);
     const char *key = qrt_format(writer->region, "size %u for %s", id,
                                  qrt_dim_is_measured(dims, id) ? writer->stem : "all");
     const char *size = qrt_onnx_recall(writer, key);
     if (size)
         return size;
-    const char *left = emit_dim(writer, entry.left), *right = emit_dim(writer, entry.right);
-    if (entry.op == DIM_DIVIDE && qrt_dim_bounds(dims, entry.left).min < 0) /* Div truncates. */
-        left = OP(writer, "Sub", left, OP(writer, "Mod", left, right));
-    return qrt_onnx_remember(writer->scope, key, OP(writer, ops[entry.op], left, right));
+    const struct size_source *source = qrt_onnx_recall(writer, source_key(writer, id));
+    if (!source)
+        return qrt_onnx_remember(writer->scope, key, work_out(writer, dims->entries[id]));
+    const char *shape = OP(writer, "Shape", source->tensor);
+    return qrt_onnx_remember(writer->scope, key,
+                             OP(writer, "Gather", shape, INTEGERS(writer, source->axis)));
 }
 
 const char *qrt_onnx_emit_dims(struct onnx_writer *writer, const dim_id *dims, size_t count) {

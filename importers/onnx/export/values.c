@@ -117,41 +117,14 @@ const char *qrt_onnx_emit_along(struct onnx_writer *writer, const float *numbers
     return qrt_onnx_emit_array(writer, "numbers", (struct array){QRT_F32, shape, (void *)numbers});
 }
 
-/* ONNX Runtime's convolution wants one zero point for all outputs. A model that came with one has
- * it again here, where the importer had made it 0 for the outputs that allowed it. */
-static void share_zero_point(struct region *region, struct array *weights, int axis,
-                             int8_t *zero_points) {
-    struct axis_split split = qrt_split_at(&weights->shape, axis);
-    int64_t count = qrt_array_elements(weights);
-    const int8_t *old = weights->data;
-    int low = 0, high = 0;
-    for (int64_t i = 0; i < count; i++) {
-        int steps = old[i] - zero_points[i / split.inner % split.size];
-        low = steps < low ? steps : low;
-        high = steps > high ? steps : high;
-    }
-    if (high - low > UINT8_MAX)
-        return;
-    int shared = low < INT8_MIN ? INT8_MIN - low : high > INT8_MAX ? INT8_MAX - high : 0;
-    int8_t *moved = weights->data = NEW(region, int8_t, count);
-    for (int64_t i = 0; i < count; i++)
-        moved[i] = (int8_t)(old[i] - zero_points[i / split.inner % split.size] + shared);
-    memset(zero_points, shared, (size_t)split.size);
-}
-
 const char *qrt_onnx_emit_weights(struct onnx_writer *writer, struct array weights,
                                   const struct quantization *grids, int axis) {
     if (!grids)
         return qrt_onnx_emit_array(writer, "weights", weights);
     qrt_shape shape = {1, {grids->count}};
     struct array zero_points = qrt_array_create(writer->region, QRT_S8, shape);
-    bool offset = false;
-    for (int64_t c = 0; c < grids->count; c++) {
+    for (int64_t c = 0; c < grids->count; c++)
         ((int8_t *)zero_points.data)[c] = (int8_t)grids->zero_points[c];
-        offset |= grids->zero_points[c] != 0;
-    }
-    if (offset)
-        share_zero_point(writer->region, &weights, axis, zero_points.data);
     const char *integers = qrt_onnx_emit_array(writer, "weights", weights);
     const char *scales =
         qrt_onnx_emit_array(writer, "scales", (struct array){QRT_F32, shape, grids->scales});

@@ -28,23 +28,15 @@ struct scope {
     onnx_graph *then_branch; /* In an else branch. */
 };
 
-/* Where a symbol's value is found: it is the size of a tensor's axis, or else its one element. */
-struct symbol_source {
-    const char *name;
-    const struct scope *scope; /* Where the symbol is set. */
-    int axis;
-    bool is_size;
-};
-
 struct onnx_writer {
     const struct export_model *model;
     struct graph *graph;
     struct region *region;
     struct scope *top, *scope;
     struct name_map *names;
-    struct held *values;           /* By id. */
-    struct symbol_source *symbols; /* By index. */
-    const char *stem;              /* Of the names of new nodes. */
+    struct held *values;   /* By id. */
+    const char **measured; /* By symbol: the scalar that a measure has set it to. */
+    const char *stem;      /* Of the names of new nodes. */
     onnx_node *last;
 };
 
@@ -102,8 +94,8 @@ onnx_port *qrt_onnx_port(struct onnx_writer *writer, const char *name, qrt_type 
 void qrt_onnx_open_scope(struct onnx_writer *writer, const char *name);
 
 /* What this scope or an outer one has made under `key`, or NULL. */
-const char *qrt_onnx_recall(const struct onnx_writer *writer, const char *key);
-const char *qrt_onnx_remember(struct scope *scope, const char *key, const char *name);
+const void *qrt_onnx_recall(const struct onnx_writer *writer, const char *key);
+const void *qrt_onnx_remember(struct scope *scope, const char *key, const void *item);
 
 /* Values: values.c. */
 
@@ -153,10 +145,11 @@ const char *qrt_onnx_emit_formulas(struct onnx_writer *writer, const struct node
 const char *qrt_onnx_emit_reshape(struct onnx_writer *writer, const char *x,
                                   const struct shape *from, struct shape to);
 
-/* Notes the symbols among a value's sizes, so that they can be read off its tensor. */
-void qrt_onnx_note_symbols(struct onnx_writer *writer, const struct value *value);
+/* Notes the sizes that are best read off a value's tensor: an input's, and those that the data
+ * decides. */
+void qrt_onnx_note_sizes(struct onnx_writer *writer, const struct value *value);
 
-/* The operands of a convolution or dense layer: layers.c. */
+/* The operands of a convolution or dense layer: weighted.c. */
 
 const char *qrt_onnx_layer_input(struct onnx_writer *writer, const struct node *node,
                                  struct permutation order);
