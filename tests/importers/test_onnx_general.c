@@ -90,7 +90,7 @@ static void a_slice_from_a_fixed_start_may_end_anywhere(const struct test *test)
         plan_of(test, import_text(test, "input x 4; input end:7 1; y = Slice x 1, end"));
     const struct array inputs[] = {{QRT_F32, {1, {4}}, (float[]){5, 6, 7, 8}},
                                    {QRT_I64, {1, {1}}, &(int64_t){3}}};
-    const struct array *y = try_plan(test, plan, inputs);
+    const struct array *y = run_on_inputs(test, plan, inputs);
     assert_ok(test, y);
     assert_int_equal(y->shape.dims[0], 2);
     assert_memory_equal(y->data, ((float[]){6, 7}), 2 * sizeof(float));

@@ -99,9 +99,9 @@ bool try_round_trip(const struct test *test, struct round_trip trip,
     if (!qrt_compile_graph(&job, &result->imported, test->error))
         return qrt_with_context(test->error, "compiling it again");
     const struct array *expected =
-        try_plan(test, open_plan_bytes(test, result->planned.plan), trip.inputs);
+        run_on_inputs(test, open_plan_bytes(test, result->planned.plan), trip.inputs);
     const struct array *found =
-        try_plan(test, open_plan_bytes(test, result->imported.plan), trip.inputs);
+        run_on_inputs(test, open_plan_bytes(test, result->imported.plan), trip.inputs);
     bool same = expected && found;
     for (int i = 0; same && i < trip.graph->output_count; i++)
         same = compare_output(test, &trip, trip.graph->outputs[i].name, expected[i], found[i]);

@@ -119,9 +119,10 @@ static bool check_plan(const struct fixture *fixture, const struct graph *graph,
                               .settings = {.fp32 = fp32, .threads = 1},
                               .reporter = &(struct reporter){.region = test->region}};
     struct compile_result result;
-    const struct array *outputs = qrt_compile_graph(&job, &result, test->error)
-                                      ? try_plan(test, open_plan_bytes(test, result.plan), inputs)
-                                      : NULL;
+    const struct array *outputs =
+        qrt_compile_graph(&job, &result, test->error)
+            ? run_on_inputs(test, open_plan_bytes(test, result.plan), inputs)
+            : NULL;
     bool right = outputs;
     for (int i = 0; right && i < graph->output_count; i++)
         right = compare(fixture, graph->outputs[i].name, outputs[i], fp32);

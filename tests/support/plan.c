@@ -61,8 +61,8 @@ const struct array *run_plan(const struct test *test, const qrt_plan *plan, stru
     return outputs;
 }
 
-const struct array *try_plan(const struct test *test, const qrt_plan *plan,
-                             const struct array *inputs) {
+const struct array *run_on_inputs(const struct test *test, const qrt_plan *plan,
+                                  const struct array *inputs) {
     size_t input_count = qrt_plan_input_count(plan), output_count = qrt_plan_output_count(plan);
     qrt_shape *shapes = NEW(test->region, qrt_shape, input_count);
     const void **sources = NEW(test->region, const void *, input_count);

@@ -20,8 +20,8 @@ const struct array *run_plan(const struct test *test, const qrt_plan *plan, stru
                              size_t threads);
 
 /* For any number of inputs. NULL, with the test's error set, if the plan refuses them. */
-const struct array *try_plan(const struct test *test, const qrt_plan *plan,
-                             const struct array *inputs);
+const struct array *run_on_inputs(const struct test *test, const qrt_plan *plan,
+                                  const struct array *inputs);
 
 /* A copy in f32. */
 struct array as_reals(const struct test *test, struct array array);
