@@ -3,6 +3,8 @@
 
 #include "runtime/memory.h"
 
+#include <inttypes.h>
+
 /* A buffer that lives beside more than this many goes on top, which keeps the time near linear. */
 enum { MAX_NEIGHBOURS = 256 };
 
@@ -160,5 +162,9 @@ bool qrt_arena_lay_out(const qrt_plan *plan, const int64_t *bytes, int64_t *offs
     qrt_release_small(layout.tenants);
     qrt_release_small(layout.places);
     qrt_release_small(layout.tree);
+    if (allocated && layout.top > PLAN_MAX_BYTES)
+        return qrt_fail(error,
+                        "it needs %" PRId64 " GiB of working memory, but the limit is %" PRId64,
+                        layout.top >> 30, PLAN_MAX_BYTES >> 30);
     return allocated || qrt_fail(error, "out of memory for %zu buffers", plan->buffer_count);
 }

@@ -88,6 +88,7 @@ void qrt_binding_release(struct binding *binding) {
 static bool evaluate_dims(struct binding *binding, qrt_error *error) {
     const qrt_plan *plan = binding->plan;
     binding->generation++;
+    binding->checked_bytes = 0;
     return qrt_dims_evaluate(plan->dims, (uint32_t)plan->dim_count, binding->symbols,
                              binding->dims) ||
            qrt_fail(error, "a dimension overflows or divides by a number below 1");
@@ -143,6 +144,21 @@ static bool bind_operands(struct binding *binding, size_t index, qrt_error *erro
     return true;
 }
 
+/* Steps may share weights, and each checks them. The limit keeps that linear in the file's size. */
+static bool check_constants(struct binding *binding, const struct bound_step *bound,
+                            qrt_error *error) {
+    for (int i = 0; i < STEP_MAX_INPUTS; i++) {
+        const struct tensor *input = bound->step.inputs[i];
+        if (input && input->constant && input->rank == 1)
+            binding->checked_bytes += input->shape[0] * qrt_type_bytes(input->type);
+    }
+    if (binding->checked_bytes > PLAN_MAX_SHARING * (int64_t)binding->plan->size)
+        return qrt_fail(error,
+                        "the steps so far name weights of more than %d times the plan's size",
+                        PLAN_MAX_SHARING);
+    return bound->kind->check_constants(&bound->step, error);
+}
+
 static bool bind_step(struct binding *binding, size_t index, qrt_error *error) {
     const struct step_kind *kind = binding->steps[index].kind;
     struct step *step = &binding->steps[index].step;
@@ -159,7 +175,7 @@ static bool bind_step(struct binding *binding, size_t index, qrt_error *error) {
         return qrt_fail(error, "%" PRId64 " tasks with %" PRId64 " bytes of scratch are too many",
                         step->task_count, step->scratch_bytes);
     return !kind->check_constants || binding->plan->notes[index].settled ||
-           kind->check_constants(step, error);
+           check_constants(binding, &binding->steps[index], error);
 }
 
 bool qrt_binding_refresh(struct binding *binding, size_t step, qrt_error *error) {

@@ -32,6 +32,7 @@ struct binding {
     struct bound_step *steps; /* For each of the plan's step_count. */
     char *states;
     int64_t scratch_bytes, task_count; /* The most of any step. */
+    int64_t checked_bytes;             /* Of constants, since the symbols last changed. */
 };
 
 /* Starts unbound. `features` is a set of enum cpu_feature. Release it even if this fails. */

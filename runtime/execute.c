@@ -94,7 +94,7 @@ static bool loop(qrt_context *context, size_t index, size_t end, qrt_error *erro
                           trip);
             return qrt_with_step(error, context->binding.plan, index);
         }
-        if (!run_block(context, index + 1, end, error) ||
+        if (!run_block(context, index + 1, end, error) || !may_go_on(context, index, error) ||
             !ready_step(context, &context->binding, index, error))
             return false;
     }

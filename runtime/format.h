@@ -19,8 +19,9 @@ enum {
 
 /* Limits, beyond which a plan is refused. */
 enum { PLAN_MAX_RECORDS = 1 << 24, PLAN_MAX_NESTING = 16 };
+enum { PLAN_MAX_SHARING = 64 }; /* The weights that all steps name, over the size of the file. */
 #define PLAN_MAX_AXIS ((int64_t)INT32_MAX)
-#define PLAN_MAX_BYTES ((int64_t)1 << 38)   /* Of a buffer, or of a view if it were dense. */
+#define PLAN_MAX_BYTES ((int64_t)1 << 38)   /* Of a buffer, a view if dense, or the arena. */
 #define PLAN_MAX_TRIPS ((int64_t)INT32_MAX) /* Of a loop, times those of the loops around it. */
 
 typedef uint32_t string_id; /* Where a NUL-terminated text starts in SECTION_STRINGS. */

@@ -63,6 +63,8 @@ static bool check_grids(const struct step *step, qrt_type type, qrt_error *error
     const struct tensor *scales = step->inputs[ATTENTION_SCALES];
     const struct tensor *constants = step->inputs[ATTENTION_CONSTANTS];
     const struct tensor *gains = step->inputs[ATTENTION_GAINS];
+    if (!isfinite(params->scale))
+        return qrt_fail(error, "the scale should be finite, but is %g", params->scale);
     if (type == QRT_F32)
         return !(scales || constants || gains) ||
                qrt_fail(error, "attention in f32 takes no scales, constants or gains");
@@ -77,6 +79,18 @@ static bool check_grids(const struct step *step, qrt_type type, qrt_error *error
            qrt_expect_vector(constants, "constants", QRT_I32,
                              heads * panels * (int64_t)sizeof(struct channel_block) / 4, error) &&
            (!gains || qrt_expect_vector(gains, "gains", QRT_I32, heads * quads * 2, error));
+}
+
+static bool check_gains(const struct step *step, qrt_error *error) {
+    const struct tensor *gains = step->inputs[ATTENTION_GAINS];
+    if (gains && !gains->constant)
+        return qrt_fail(error, "the gains should lie in the plan");
+    for (int64_t i = 0; gains && i < 2 * gains->shape[0]; i++) {
+        int gain = ((const uint16_t *)gains->data)[i];
+        if (gain > UNIT_GAIN)
+            return qrt_fail(error, "a gain should be in 0..%d, but is %d", UNIT_GAIN, gain);
+    }
+    return true;
 }
 
 /* Binding */
@@ -381,5 +395,6 @@ const struct step_kind qrt_step_attention = {
     .max_inputs = ATTENTION_OPERAND_COUNT,
     .output_count = 1,
     .bind = bind,
+    .check_constants = check_gains,
     .run = run,
 };

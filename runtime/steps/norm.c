@@ -10,6 +10,9 @@ static bool bind(struct step *step, qrt_error *error) {
         !qrt_expect_rows(output, "output", type, 2, error) ||
         !qrt_expect_same_shape(input, "input", output, error))
         return false;
+    float epsilon = ((const struct norm_params *)step->params)->epsilon;
+    if (!(epsilon >= 0) || isinf(epsilon))
+        return qrt_fail(error, "epsilon should be finite and not negative, but is %g", epsilon);
     if (!gains != !shifts || (!gains && type == QRT_U8))
         return qrt_fail(error, "gains and shifts come together, and a u8 output needs them");
     if (gains && (!qrt_expect_vector(gains, "gains", QRT_F32, input->shape[1], error) ||
