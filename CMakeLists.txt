@@ -5,6 +5,7 @@ option(QRT_EDGE "Build only libqrt.a, qrt-run and the kernel harness: static, wi
 option(QRT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(QRT_INSTALL "Add the rules that install and package" ${PROJECT_IS_TOP_LEVEL})
 option(QRT_WERROR "Treat warnings as errors" OFF)
+option(QRT_FUZZ "Build the libFuzzer targets too: needs clang and QRT_SANITIZE" OFF)
 set(QRT_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
 include(cmake/EmbedPlan.cmake)

@@ -25,6 +25,12 @@ if(QRT_SANITIZE)
   add_compile_options(-fsanitize=${QRT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${QRT_SANITIZE})
 endif()
+# The fuzzers learn from the comparisons of what parses, which would only slow down what computes.
+if(QRT_FUZZ)
+  set(parses $<IN_LIST:$<TARGET_PROPERTY:NAME>,qrt_importers$<SEMICOLON>fuzz>)
+  add_compile_options(-fsanitize-coverage=inline-8bit-counters,pc-table
+                      $<${parses}:-fsanitize-coverage=trace-cmp>)
+endif()
 if(QRT_EDGE AND NOT QRT_SANITIZE)
   add_compile_options(-ffunction-sections -fdata-sections)
   add_compile_options(-fno-asynchronous-unwind-tables -fno-unwind-tables)

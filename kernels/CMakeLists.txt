@@ -10,7 +10,7 @@ set(dotprod_flags -march=armv8.2-a+dotprod)
 
 # Instrumented, the unrolled loops take minutes to compile. The harness's guard pages watch them.
 if(QRT_SANITIZE)
-  set(tuned_flags -fno-sanitize=all)
+  set(tuned_flags -fno-sanitize=all $<$<BOOL:${QRT_FUZZ}>:-fno-sanitize-coverage=inline-8bit-counters,pc-table>)
 endif()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
