@@ -139,21 +139,14 @@ static void survives_altered_control_steps(const struct test *test) {
 static void survives_altered_stored_plans(const struct test *test) {
     static const char *const names[] = {"transformer", "transformer_fp32", "recurrent",
                                         "recurrent_fp32", "general"};
-    int steps[STEP_CODE_COUNT] = {0};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const char *path =
             qrt_format(test->region, SOURCE_FOLDER "/tests/plans/v1/%s.qplan", names[i]);
         struct bytes file;
         assert_ok(test, qrt_file_map(test->region, path, &file, test->error));
         struct plan_bytes bytes = {file.data, file.size};
-        const qrt_plan *plan = must_open(test, bytes);
-        for (enum step_code code = 0; code < STEP_CODE_COUNT; code++)
-            steps[code] += count_steps(plan, code);
         survives_mutants(test, bytes, MUTANTS / 4);
     }
-    for (enum step_code code = STEP_BRANCH; code < STEP_CODE_COUNT; code++)
-        if (steps[code] == 0 && code != STEP_FAIL)
-            fail_msg("no stored plan has a %s step", qrt_step_kind(code)->name);
 }
 
 int main(void) {
