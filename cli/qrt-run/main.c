@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -226,6 +227,7 @@ static bool obey(const struct options *options, qrt_error *error) {
 int main(int count, char **words) {
     struct options options = {0};
     qrt_error error = {0};
+    (void)signal(SIGXFSZ, SIG_IGN); /* A write beyond the limit then fails like any other. */
     bool done = parse_options(count, words, &options, &error) && obey(&options, &error) &&
                 (fflush(stdout) == 0 || fail(&error, "cannot print: %s", strerror(errno)));
     free(options.inputs);

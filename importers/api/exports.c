@@ -3,7 +3,7 @@
 #include "importers/api/json.h"
 #include "runtime/plan.h"
 
-#include <stdlib.h>
+#include <errno.h>
 
 static const char *const pass_names[] = {
 #define X(pass, name) name,
@@ -36,6 +36,7 @@ bool qrt_exports_check(const void *exports, const struct graph *graph, qrt_error
 }
 
 static const char *notes_of(struct region *region, const qrt_plan *plan) {
+    errno = 0;
     json_t *notes = qrt_json_keep(region, json_object());
     json_t *images = qrt_json_keep(region, json_object());
     json_t *classes = qrt_json_keep(region, json_array());
@@ -52,11 +53,8 @@ static const char *notes_of(struct region *region, const qrt_plan *plan) {
         json_object_set(notes, "preprocess", images);
     if (json_array_size(classes) > 0)
         json_object_set(notes, "classes", classes);
-    if (json_object_size(notes) == 0)
-        return NULL;
-    char *text = json_dumps(notes, JSON_COMPACT | JSON_REAL_PRECISION(9));
-    qrt_region_defer(region, free, text);
-    return text;
+    const char *text = qrt_json_whole_text(region, notes, JSON_COMPACT | JSON_REAL_PRECISION(9));
+    return json_object_size(notes) > 0 ? text : NULL;
 }
 
 /* The passes that a format has switched off. A plan in fp32 has no use for any of them. */

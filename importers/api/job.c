@@ -3,7 +3,7 @@
 #include "importers/api/grids.h"
 #include "importers/api/json.h"
 
-#include <stdlib.h>
+#include <errno.h>
 #include <string.h>
 
 struct call {
@@ -112,6 +112,7 @@ static json_t *option_value(const struct job *job, const struct option_row *row)
 }
 
 const char *qrt_job_plan_options(const struct job *job, const struct graph *graph) {
+    errno = 0;
     json_t *object = qrt_json_keep(job->region, json_object());
     const struct option_row *row = NULL;
     for (size_t i = 0; (row = qrt_option_row(i)); i++) {
@@ -123,7 +124,5 @@ const char *qrt_job_plan_options(const struct job *job, const struct graph *grap
     json_t *grids = qrt_describe_grids(graph);
     if (grids)
         json_object_set(object, "grids", grids);
-    char *text = json_dumps(object, JSON_COMPACT);
-    qrt_region_defer(job->region, free, text);
-    return text;
+    return qrt_json_whole_text(job->region, object, JSON_COMPACT);
 }

@@ -1,5 +1,6 @@
 #include "importers/api/json.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,4 +49,10 @@ static void release(void *json) {
 json_t *qrt_json_keep(struct region *region, json_t *json) {
     qrt_region_defer(region, release, json);
     return json;
+}
+
+const char *qrt_json_whole_text(struct region *region, const json_t *json, size_t flags) {
+    char *text = json_dumps(json, flags);
+    qrt_region_defer(region, free, text);
+    return text && errno != ENOMEM ? text : qrt_allocate(region, SIZE_MAX, 1);
 }

@@ -144,6 +144,12 @@ static void names_the_cause_and_keeps_earlier_output(const struct test *test) {
         assert_mentions(run.text, cases[i].message);
         assert_int_equal(run.status, cases[i].status);
     }
+    WRITE_TEXT(test, "a.pgm", "P5 3 2 255 abcdef");
+    struct result full =
+        shell(test, "ulimit -f 0; '" BIN_FOLDER "/qrt-run' p -i a.pgm -o out 2>&1");
+    assert_int_equal(full.status, 1);
+    assert_mentions(full.text, "out: cannot write it");
+    assert_null(strstr(shell(test, "ls").text, ".part"));
     assert_string_equal(shell(test, "cat out").text, "earlier");
 }
 
