@@ -6,6 +6,7 @@
 enum {
     CALL_BYTES = 8 << 10,  /* What starting a step costs, as bytes from beyond L2. */
     DERIVED_EXPANSION = 8, /* Of Winograd's weights. */
+    MAX_BATCH = 1 << 16,   /* Bounds the search for a share that divides it. */
 };
 
 /* The symbol that is the first axis of the first input, or -1. */
@@ -120,7 +121,7 @@ bool qrt_turns_choose(struct turns *turns, const struct binding *whole, bool kee
     turns->steps = 0;
     if (!keep_layout)
         turns->arena_bytes = 0;
-    if (batch <= 1 || (keep_layout && turns->arena_bytes == 0))
+    if (batch <= 1 || batch > MAX_BATCH || (keep_layout && turns->arena_bytes == 0))
         return true;
     int64_t samples = samples_that_fit(whole, batch);
     if (samples == batch)

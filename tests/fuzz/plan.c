@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 
 enum { GUARD = 1 << 20, ROOM = 16 << 20, ROOM_COUNT = 1024 };
-enum { QUICK_BYTES = 1 << 20, QUICK_WORK = 1 << 23 };
+enum { QUICK_BYTES = 1 << 20, QUICK_WORK = 1 << 23, MOST_PASSES = 64 };
 
 static struct {
     char *start;
@@ -52,31 +52,21 @@ static int64_t estimate_work(const struct step *step) {
     return elements + step->macs / 4 + (step->outputs[0] ? qrt_tensor_elements(*step->outputs) : 0);
 }
 
-static bool is_quick(const struct binding *binding) {
+/* How many steps to allow a run, with its loops; 0 if even one pass would be slow. */
+static int64_t steps_to_allow(const struct binding *binding) {
     const qrt_plan *plan = binding->plan;
     for (size_t i = 0; i < plan->buffer_count; i++)
         if (binding->buffer_bytes[i] > QUICK_BYTES)
-            return false;
-    int64_t work = 0;
-    for (size_t i = 0; i < plan->step_count && work < QUICK_WORK; i++)
+            return 0;
+    int64_t work = QUICK_WORK / MOST_PASSES;
+    for (size_t i = 0; i < plan->step_count && work <= QUICK_WORK; i++)
         work += estimate_work(&binding->steps[i].step);
-    return work < QUICK_WORK && plan->input_count + plan->output_count < ROOM_COUNT / 8;
+    bool few_ports = plan->input_count + plan->output_count < ROOM_COUNT / 8;
+    return few_ports ? QUICK_WORK / work * (int64_t)(plan->step_count + 1) : 0;
 }
 
-struct allowance {
-    const qrt_context *context;
-    int64_t work;
-};
-
-static void spend(void *user, size_t step, int64_t nanoseconds) {
-    struct allowance *allowance = user;
-    (void)nanoseconds;
-    allowance->work -= estimate_work(&allowance->context->binding.steps[step].step);
-}
-
-static bool is_spent(void *user) {
-    struct allowance *allowance = user;
-    return (allowance->work -= 1000) < 0;
+static bool count_down(void *left) {
+    return (*(int64_t *)left)-- == 0;
 }
 
 /* Small whole numbers suit indices, counts and floats alike. */
@@ -104,9 +94,6 @@ static bool run(struct trial *trial, qrt_context *context, struct array *inputs,
     }
     if (!context->reserved)
         separate_temporaries(context);
-    struct allowance allowance = {context, QUICK_WORK};
-    context->observer = (struct step_observer){spend, &allowance};
-    qrt_context_cancel_when(context, is_spent, &allowance);
     return qrt_run(context, (const void **)buffers, buffers + plan->input_count, error);
 }
 
@@ -123,12 +110,18 @@ static bool bind_and_run(struct trial *trial, qrt_context *context, struct array
             shapes[i].dims[axis] += min_i64(growth, port->max.dims[axis] - port->min.dims[axis]);
         inputs[i] = (struct array){port->type, shapes[i], NULL};
     }
+    if (random_one_in(&trial->random, 2)) { /* So that small plans are cut as large ones are. */
+        context->binding.machine.l2_bytes = 1 << random_between(&trial->random, 10, 14);
+        context->bound = false;
+    }
     if (random_one_in(&trial->random, 8))
         (void)qrt_context_reserve(context, NULL);
     if (!qrt_context_bind(context, shapes, error))
         return false;
-    if (!is_quick(&context->binding))
+    int64_t left = steps_to_allow(&context->binding);
+    if (left == 0)
         return true;
+    qrt_context_cancel_when(context, count_down, &left);
     if (!run(trial, context, inputs, error))
         return error->status == QRT_CANCELLED;
     if (ran_on)
