@@ -146,6 +146,9 @@ void qrt_graph_prune(struct graph *graph);
 
 /* Queries. */
 
+/* The producer of `value`, which may be NULL, if that is an `op`; or else NULL. */
+struct node *qrt_made_by(const struct value *value, const struct op *op);
+
 /* The node that is a value's only use, or NULL. */
 struct node *qrt_sole_consumer(const struct value *value);
 

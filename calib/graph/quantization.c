@@ -36,12 +36,9 @@ bool qrt_quantizations_equal(const struct quantization *a, const struct quantiza
         return a == b;
     if (a->count != b->count && a->count != 1 && b->count != 1)
         return false;
-    for (int64_t c = 0; c < max_i64(a->count, b->count); c++) {
-        struct grid left = qrt_channel_grid(a, c);
-        struct grid right = qrt_channel_grid(b, c);
-        if (left.scale != right.scale || left.zero_point != right.zero_point)
+    for (int64_t c = 0; c < max_i64(a->count, b->count); c++)
+        if (!grids_equal(qrt_channel_grid(a, c), qrt_channel_grid(b, c)))
             return false;
-    }
     return true;
 }
 

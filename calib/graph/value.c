@@ -8,6 +8,10 @@
 /* Far above any real tensor, and far enough below 2^63 that sizes and strides cannot overflow. */
 static const double max_elements = 0x1p44;
 
+struct node *qrt_made_by(const struct value *value, const struct op *op) {
+    return value && value->producer && value->producer->op == op ? value->producer : NULL;
+}
+
 struct node *qrt_sole_consumer(const struct value *value) {
     return value->use_count == 1 ? value->uses[0].node : NULL;
 }

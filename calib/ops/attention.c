@@ -22,7 +22,7 @@ static bool infer_mask(struct graph *graph, const struct node *node, qrt_error *
     bool fits = mask->shape.rank == 4;
     for (int axis = 0; fits && axis < 4; axis++)
         fits = mask->shape.dims[axis] == DIM_ONE ||
-               qrt_may_be_equal(graph, mask->shape.dims[axis], scores.dims[axis]);
+               qrt_dims_may_match(graph->dims, mask->shape.dims[axis], scores.dims[axis]);
     if (!fits)
         return qrt_fail(error, "a mask of %s does not broadcast to scores of %s",
                         qrt_shape_name(graph, &mask->shape), qrt_shape_name(graph, &scores));
@@ -47,9 +47,9 @@ static bool infer(struct graph *graph, struct node *node, qrt_error *error) {
                 qrt_value_dim(graph, key, -1) == queries / heads * groups &&
                 qrt_value_dim(graph, value, -1) > 0 &&
                 qrt_value_dim(graph, value, -1) % groups == 0 &&
-                qrt_may_be_equal(graph, query->shape.dims[0], key->shape.dims[0]) &&
-                qrt_may_be_equal(graph, query->shape.dims[0], value->shape.dims[0]) &&
-                qrt_may_be_equal(graph, key->shape.dims[1], value->shape.dims[1]);
+                qrt_dims_may_match(graph->dims, query->shape.dims[0], key->shape.dims[0]) &&
+                qrt_dims_may_match(graph->dims, query->shape.dims[0], value->shape.dims[0]) &&
+                qrt_dims_may_match(graph->dims, key->shape.dims[1], value->shape.dims[1]);
     if (!fits)
         return qrt_fail(error,
                         "a query of %s in %" PRId64 " heads does not fit a key of %s and a value "

@@ -2,6 +2,10 @@
 #include "calib/ops/common.h"
 #include "calib/pack/transfer.h"
 
+enum binary_function qrt_binary_function(const struct node *binary) {
+    return ((const struct binary_attributes *)binary->attributes)->function;
+}
+
 static bool infer(struct graph *graph, struct node *node, qrt_error *error) {
     if (!qrt_infer_inputs(graph, node, 2, -1, error) || !qrt_infer_real(node->inputs[1], error))
         return false;
@@ -52,8 +56,7 @@ static const float *broadcast_row(const struct tensor *input, const qrt_shape *o
 }
 
 static void evaluate(const struct evaluation *evaluation) {
-    enum binary_function function =
-        ((const struct binary_attributes *)evaluation->node->attributes)->function;
+    enum binary_function function = qrt_binary_function(evaluation->node);
     const qrt_shape *shape = &evaluation->outputs->shape;
     const struct tensor left = qrt_array_tensor(&evaluation->inputs[0]);
     const struct tensor right = qrt_array_tensor(&evaluation->inputs[1]);
@@ -119,10 +122,7 @@ static bool is_wave(const struct value *value) {
             node->op != &qrt_op_affine)
             break;
     }
-    if (!node || node->op != &qrt_op_math)
-        return false;
-    uint32_t function = ((const struct compute_params *)node->attributes)->function;
-    return function == COMPUTE_SIN || function == COMPUTE_COS;
+    return qrt_computes(node, COMPUTE_SIN) || qrt_computes(node, COMPUTE_COS);
 }
 
 /* A small divisor would round to 0. The waves of rotary positions have shown only the phases of the

@@ -183,10 +183,6 @@ struct value *qrt_build_binary(struct graph *graph, const char *name, enum binar
                      INPUTS(left, right));
 }
 
-bool qrt_may_be_equal(const struct graph *graph, dim_id a, dim_id b) {
-    return a == b || !qrt_dim_is_constant(graph->dims, a) || !qrt_dim_is_constant(graph->dims, b);
-}
-
 bool qrt_keeps_order(const struct shape *shape, const struct permutation *order) {
     int latest = -1;
     for (int i = 0; i < shape->rank; i++) {

@@ -47,9 +47,6 @@ struct value *qrt_build_unary(struct graph *graph, const char *name, enum unary_
 struct value *qrt_build_binary(struct graph *graph, const char *name, enum binary_function function,
                                struct value *left, struct value *right);
 
-/* Sizes that vary may be equal without being one expression. Binding checks those. */
-bool qrt_may_be_equal(const struct graph *graph, dim_id a, dim_id b);
-
 /* Moving data. */
 
 extern const struct permutation qrt_to_channels_last, qrt_to_channels_first; /* Of rank 4. */

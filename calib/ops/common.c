@@ -95,7 +95,7 @@ bool qrt_infer_windows(struct graph *graph, const struct window *window,
         if (qrt_dim_bounds(dims, padding->before[axis]).max < 0 ||
             qrt_dim_bounds(dims, padding->after[axis]).max < 0)
             return qrt_fail(error, "the padding should not be negative");
-        int64_t extent = (int64_t)(window->size[axis] - 1) * window->dilation[axis] + 1;
+        int64_t extent = qrt_window_reach(window, axis);
         int64_t stride = window->stride[axis];
         dim_id end = qrt_dim_add(dims, image->dims[1 + axis], padding->before[axis]);
         dim_id padded = qrt_dim_add(dims, end, padding->after[axis]);

@@ -14,9 +14,8 @@ static bool infer(struct graph *graph, struct node *node, qrt_error *error) {
         const struct value *part = node->inputs[i];
         bool fits = part->type == first->type && part->shape.rank == shape.rank;
         for (int axis = 0; fits && axis < shape.rank; axis++)
-            fits = axis == along || part->shape.dims[axis] == shape.dims[axis] ||
-                   !qrt_dim_is_constant(graph->dims, part->shape.dims[axis]) ||
-                   !qrt_dim_is_constant(graph->dims, shape.dims[axis]);
+            fits = axis == along ||
+                   qrt_dims_may_match(graph->dims, part->shape.dims[axis], shape.dims[axis]);
         if (!fits)
             return qrt_fail(error, "cannot join %s %s and %s %s along axis %d",
                             qrt_type_name(first->type), qrt_shape_name(graph, &first->shape),

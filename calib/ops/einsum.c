@@ -197,8 +197,8 @@ static struct term multiply(const struct einsum *einsum, struct term a, struct t
     if (strlen(labels) > QRT_MAX_RANK || strlen(batch) + 2 > QRT_MAX_RANK)
         return (struct term){.value = refuse(einsum, "has a product with too many axes")};
     for (const char *label = depth; *label; label++)
-        if (!qrt_may_be_equal(graph, a.value->shape.dims[axis_of(&a, *label)],
-                              b.value->shape.dims[axis_of(&b, *label)]))
+        if (!qrt_dims_may_match(graph->dims, a.value->shape.dims[axis_of(&a, *label)],
+                                b.value->shape.dims[axis_of(&b, *label)]))
             return (struct term){.value = refuse(einsum, "sums over axes of unequal sizes")};
 
     struct value *left = as_matrices(einsum, a, batch, rows, depth);

@@ -227,7 +227,7 @@ static bool only_moves(const struct op *op) {
 /* COMPUTE_FUNCTION_COUNT for a node that is no such function. */
 static enum compute_function function_of(const struct node *node) {
     if (node->op == &qrt_op_binary)
-        return qrt_compute_of(((const struct binary_attributes *)node->attributes)->function);
+        return qrt_compute_of(qrt_binary_function(node));
     if (node->op == &qrt_op_compute || node->op == &qrt_op_math)
         return ((const struct compute_params *)node->attributes)->function;
     return COMPUTE_FUNCTION_COUNT;

@@ -92,6 +92,11 @@ static bool set_output(struct node *node, qrt_type type, struct shape shape) {
 
 /* Compute and math. */
 
+bool qrt_computes(const struct node *node, enum compute_function function) {
+    return node && (node->op == &qrt_op_compute || node->op == &qrt_op_math) &&
+           ((const struct compute_params *)node->attributes)->function == function;
+}
+
 static bool infer_compute(struct graph *graph, struct node *node, qrt_error *error) {
     const struct compute_attributes *compute = node->attributes;
     struct shape shape = node->inputs[0]->shape;

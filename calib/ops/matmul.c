@@ -11,11 +11,12 @@ static bool infer(struct graph *graph, struct node *node, qrt_error *error) {
     struct shape shape = *a;
     int last = a->rank - 1;
     bool fits = a->rank >= 2 && a->rank == b->rank &&
-                qrt_may_be_equal(graph, a->dims[last], b->dims[last - 1]);
+                qrt_dims_may_match(graph->dims, a->dims[last], b->dims[last - 1]);
     for (int axis = 0; fits && axis < last - 1; axis++) {
         if (a->dims[axis] == DIM_ONE)
             shape.dims[axis] = b->dims[axis];
-        fits = b->dims[axis] == DIM_ONE || qrt_may_be_equal(graph, shape.dims[axis], b->dims[axis]);
+        fits = b->dims[axis] == DIM_ONE ||
+               qrt_dims_may_match(graph->dims, shape.dims[axis], b->dims[axis]);
     }
     if (!fits)
         return qrt_fail(error, "%s and %s cannot be multiplied as matrices",

@@ -97,6 +97,7 @@ struct resize_attributes {
 struct binary_attributes {
     enum binary_function function;
 };
+enum binary_function qrt_binary_function(const struct node *binary);
 
 /* affine(x) = x * scales[c] + shifts[c], where c counts along `axis`; or with one pair for all. */
 struct affine_attributes {
@@ -130,7 +131,7 @@ struct axis_attributes {
  * are 0, each row of the output has a scale and a zero point that are found at run time. It
  * takes a struct rows_params, whose function only fusion sets. */
 static inline bool has_row_grids(const struct value *value) {
-    return value->producer && value->producer->op == &qrt_op_quantize_rows;
+    return qrt_made_by(value, &qrt_op_quantize_rows);
 }
 /* fake_quantize(x) rounds f32 to a grid of 256 integers. quantize(x) gives those integers, and
  * dequantize(x) takes them. Importers make all three through quantized.h. */
@@ -182,6 +183,9 @@ struct compute_attributes {
     struct compute_params params;
     qrt_type type; /* Of the output. */
 };
+
+/* Whether `node`, which may be NULL, is a compute or math op of this function. */
+bool qrt_computes(const struct node *node, enum compute_function function);
 
 /* top(x) */
 struct top_attributes {

@@ -83,8 +83,8 @@ const void *qrt_settle_formulas(struct graph *graph, const struct formulas *list
     return array.data;
 }
 
-struct value *qrt_build_formulas(struct graph *graph, const char *name,
-                                 const struct formulas *list) {
+static struct value *build_formulas(struct graph *graph, const char *name,
+                                    const struct formulas *list) {
     const void *data = qrt_settle_formulas(graph, list);
     if (data)
         return qrt_graph_constant(graph, name,
@@ -97,7 +97,7 @@ struct value *qrt_build_sizes(struct graph *graph, const char *name, qrt_type ty
     struct formulas list = {type, {1, {count}}, count, NEW(graph->region, struct formula, count)};
     for (int64_t i = 0; i < count; i++)
         list.items[i] = (struct formula){sizes[i], DIM_ONE};
-    return qrt_build_formulas(graph, name, &list);
+    return build_formulas(graph, name, &list);
 }
 
 struct value *qrt_build_size(struct graph *graph, const char *name, qrt_type type, dim_id size) {
@@ -108,7 +108,7 @@ struct value *qrt_build_size(struct graph *graph, const char *name, qrt_type typ
 /* Reading. */
 
 bool qrt_is_known(const struct value *value) {
-    return value->data || (value->producer && value->producer->op == &qrt_op_sizes);
+    return value->data || qrt_made_by(value, &qrt_op_sizes);
 }
 
 bool qrt_formula_of(struct dim_table *dims, float real, struct formula *formula) {

@@ -22,9 +22,6 @@ struct formulas {
     struct formula *items;
 };
 
-struct value *qrt_build_formulas(struct graph *graph, const char *name,
-                                 const struct formulas *list);
-
 /* A scalar; and a vector, such as the dimensions of a shape. */
 struct value *qrt_build_size(struct graph *graph, const char *name, qrt_type type, dim_id size);
 struct value *qrt_build_sizes(struct graph *graph, const char *name, qrt_type type,

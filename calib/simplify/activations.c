@@ -54,10 +54,6 @@ static bool combine(enum binary_function function, struct polynomial a, struct p
     }
 }
 
-static enum binary_function binary_function(const struct node *node) {
-    return ((const struct binary_attributes *)node->attributes)->function;
-}
-
 static bool is_scalar_affine(const struct node *node) {
     return node->op == &qrt_op_affine &&
            ((const struct affine_attributes *)node->attributes)->count == 1;
@@ -78,7 +74,7 @@ static bool expand(const struct graph *graph, const struct value *value, const s
         return false;
     if (node->op == &qrt_op_binary)
         return expand(graph, node->inputs[1], x, depth + 1, &b) &&
-               combine(binary_function(node), a, b, result);
+               combine(qrt_binary_function(node), a, b, result);
     const struct affine_attributes *affine = node->attributes;
     multiply(a, (struct polynomial){{affine->scales[0]}}, result);
     result->terms[0] += affine->shifts[0];
@@ -95,7 +91,7 @@ static struct value *peel(const struct graph *graph, const struct value *value) 
         return node->inputs[0];
     for (int side = 0; node->op == &qrt_op_binary && side < 2; side++)
         if (qrt_is_scalar(graph, node->inputs[side], &scalar) &&
-            binary_function(node) <= BINARY_DIVIDE)
+            qrt_binary_function(node) <= BINARY_DIVIDE)
             return node->inputs[!side];
     return NULL;
 }
@@ -193,7 +189,7 @@ static bool find_simple(struct graph *graph, struct node *node, int side) {
     float scalar = 0;
     if (!qrt_is_scalar(graph, node->inputs[!side], &scalar) || !isfinite(scalar))
         return false;
-    enum binary_function function = binary_function(node);
+    enum binary_function function = qrt_binary_function(node);
     if (function == BINARY_PRELU && side == 0)
         return qrt_supersede(graph, node, &qrt_op_unary,
                              &(struct unary_params){.function = UNARY_LEAKY_RELU, .alpha = scalar},
@@ -212,11 +208,12 @@ static struct value *relu_input(const struct value *value) {
 
 /* relu(x) + constant * relu(-x), as Keras writes a PReLU. */
 static bool find_prelu(struct graph *graph, struct node *node) {
-    if (node->op != &qrt_op_binary || binary_function(node) != BINARY_ADD)
+    if (node->op != &qrt_op_binary || qrt_binary_function(node) != BINARY_ADD)
         return false;
     struct value *x = relu_input(node->inputs[0]);
     const struct node *product = qrt_made_by(node->inputs[1], &qrt_op_binary);
-    if (!x || !product || binary_function(product) != BINARY_MULTIPLY || !product->inputs[0]->data)
+    if (!x || !product || qrt_binary_function(product) != BINARY_MULTIPLY ||
+        !product->inputs[0]->data)
         return false;
     const struct value *negated = relu_input(product->inputs[1]);
     struct polynomial line;
@@ -248,7 +245,7 @@ static bool find_clamp(struct graph *graph, struct node *node) {
 }
 
 static bool find_product(struct graph *graph, struct node *node) {
-    return node->op == &qrt_op_binary && binary_function(node) == BINARY_MULTIPLY &&
+    return node->op == &qrt_op_binary && qrt_binary_function(node) == BINARY_MULTIPLY &&
            (find_gated(graph, node, 0) || find_gated(graph, node, 1));
 }
 

@@ -82,8 +82,7 @@ static bool last_bit_counts(const struct value *value) {
 
 /* 41 * (1 / 41) is just below 1, so floor(index / 41) needs its division. */
 static bool must_divide(const struct node *node) {
-    const struct binary_attributes *binary = node->attributes;
-    return binary->function == BINARY_DIVIDE && last_bit_counts(node->outputs[0]);
+    return qrt_binary_function(node) == BINARY_DIVIDE && last_bit_counts(node->outputs[0]);
 }
 
 static bool binary_to_affine(struct graph *graph, struct node *node) {

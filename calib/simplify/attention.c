@@ -42,17 +42,13 @@ static struct value *regrouped(const struct value *value) {
     return keeps ? source : NULL;
 }
 
-static enum binary_function function_of(const struct node *binary) {
-    return ((const struct binary_attributes *)binary->attributes)->function;
-}
-
 /* What `value` is a positive multiple of, or NULL. Multiplies `scale` by the factor. */
 static struct value *unscaled(const struct graph *graph, const struct value *value, double *scale) {
     const struct node *node = qrt_made_by(value, &qrt_op_binary);
     for (int side = 0; node && side < 2; side++) {
         float factor = 0;
-        bool divides = function_of(node) == BINARY_DIVIDE && side == 1;
-        if ((divides || function_of(node) == BINARY_MULTIPLY) &&
+        bool divides = qrt_binary_function(node) == BINARY_DIVIDE && side == 1;
+        if ((divides || qrt_binary_function(node) == BINARY_MULTIPLY) &&
             qrt_is_scalar(graph, node->inputs[side], &factor) && factor > 0 && isfinite(factor)) {
             *scale *= divides ? 1.0 / factor : factor;
             return node->inputs[!side];
@@ -93,7 +89,8 @@ static bool match_scores(struct graph *graph, struct match *match, const struct 
     next.product = qrt_made_by(scores, &qrt_op_matmul);
     bool found = next.product || (source && match_scores(graph, &next, source, depth + 1));
     const struct node *sum = qrt_made_by(scores, &qrt_op_binary);
-    for (int side = 0; !found && sum && function_of(sum) == BINARY_ADD && side < 2; side++) {
+    for (int side = 0; !found && sum && qrt_binary_function(sum) == BINARY_ADD && side < 2;
+         side++) {
         next = *match;
         found = qrt_shapes_equal(&sum->inputs[side]->shape, &scores->shape) &&
                 add_mask(graph, &next, sum->inputs[!side], scores) &&

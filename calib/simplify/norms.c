@@ -27,7 +27,7 @@ struct match {
 
 static const struct node *arithmetic(const struct value *value, enum binary_function function) {
     const struct node *node = qrt_made_by(value, &qrt_op_binary);
-    bool same = node && ((const struct binary_attributes *)node->attributes)->function == function;
+    bool same = node && qrt_binary_function(node) == function;
     return same ? node : NULL;
 }
 

@@ -23,12 +23,6 @@ bool qrt_nest_concats(struct graph *graph);
  * before that node. True if any call was. */
 bool qrt_rewrite_each(struct graph *graph, bool (*rule)(struct graph *graph, struct node *node));
 
-/* `value`'s producer if that is an `op`, or else NULL. */
-struct node *qrt_made_by(const struct value *value, const struct op *op);
-
-/* Whether `node`, which may be NULL, is a compute or math op of this function. */
-bool qrt_computes(const struct node *node, enum compute_function function);
-
 /* Changes an input, and removes the nodes that only it needed. */
 void qrt_rewire(struct graph *graph, struct node *node, int index, struct value *value);
 

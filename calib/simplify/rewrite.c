@@ -15,15 +15,6 @@ bool qrt_rewrite_each(struct graph *graph, bool (*rule)(struct graph *graph, str
     return changed;
 }
 
-struct node *qrt_made_by(const struct value *value, const struct op *op) {
-    return value->producer && value->producer->op == op ? value->producer : NULL;
-}
-
-bool qrt_computes(const struct node *node, enum compute_function function) {
-    return node && (node->op == &qrt_op_compute || node->op == &qrt_op_math) &&
-           ((const struct compute_params *)node->attributes)->function == function;
-}
-
 static void remove_if_dead(struct graph *graph, struct value *value) {
     struct value **pending = NULL;
     size_t count = 0;

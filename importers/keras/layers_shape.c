@@ -23,8 +23,7 @@ static struct value *translate_reshape(struct site *site) {
 static struct value *translate_flatten(struct site *site) {
     struct value *x = site->x;
     int rank = x->shape.rank;
-    if (qrt_keras_choice(site, "data_format", CHOICES("channels_last", "channels_first")) &&
-        rank > 2) {
+    if (qrt_keras_channels_first(site) && rank > 2) {
         struct permutation order = {{0}};
         for (int axis = 1; axis < rank; axis++)
             order.axes[axis] = axis + 1 < rank ? axis + 1 : 1;

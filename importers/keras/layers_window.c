@@ -163,7 +163,7 @@ static struct value *translate_global_max(struct site *site) {
 static struct value *translate_global_average(struct site *site) {
     if (!site->mask || site->variant != 1)
         return pool_all(site, REDUCTION_MEAN, site->x);
-    bool first = qrt_keras_choice(site, "data_format", CHOICES("channels_last", "channels_first"));
+    bool first = qrt_keras_channels_first(site);
     struct value *kept =
         qrt_build_cast(site->graph, qrt_keras_part(site, "kept"),
                        qrt_keras_unsqueeze(site, site->mask, first ? 1 : 2), QRT_F32);

@@ -63,8 +63,6 @@ const char *qrt_json_member_text(const json_t *object, const char *key);
 /* Neither absent, null, false nor 0. */
 bool qrt_json_is_set(const json_t *json);
 
-bool qrt_keras_is_reference(const json_t *json);
-
 struct reference {
     const json_t *json;
     const char *call;

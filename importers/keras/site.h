@@ -152,6 +152,7 @@ struct value *qrt_keras_to_unit(const struct site *site, struct value *x, const 
 struct value *qrt_keras_dense(const struct site *site, const char *name, struct value *x,
                               struct value *kernel, struct value *bias);
 
+bool qrt_keras_channels_first(struct site *site);
 /* Images, with one spatial axis or two (the site's variant) and in its data_format, to the graph's
  * layout, in which the former has a height of 1; and back. */
 struct value *qrt_keras_to_image(struct site *site, struct value *x);

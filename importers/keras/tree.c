@@ -14,7 +14,7 @@ bool qrt_json_is_set(const json_t *json) {
            !(json_is_number(json) && json_number_value(json) == 0);
 }
 
-bool qrt_keras_is_reference(const json_t *json) {
+static bool is_reference(const json_t *json) {
     return json_is_string(json_array_get(json, 0)) && json_is_integer(json_array_get(json, 1)) &&
            json_integer_value(json_array_get(json, 1)) >= 0 &&
            json_is_integer(json_array_get(json, 2));
@@ -30,7 +30,7 @@ const char *qrt_keras_numbered(struct region *region, const char *name, char mar
 
 static void add_references(struct region *region, json_t *json, const char *key,
                            struct references *list) {
-    if (qrt_keras_is_reference(json)) {
+    if (is_reference(json)) {
         const char *call =
             qrt_keras_numbered(region, json_string_value(json_array_get(json, 0)), '#',
                                (size_t)json_integer_value(json_array_get(json, 1)));
@@ -90,7 +90,7 @@ static void add_call(const struct keras_model *model, struct network *network, s
         bool flat = json_is_string(json_array_get(node, 0));
         call.keywords =
             json_array_get(flat || !references.count ? node : references.items[0].json, 3);
-        json_t *first = flat && !qrt_keras_is_reference(node) ? json_array_get(node, 2) : node;
+        json_t *first = flat && !is_reference(node) ? json_array_get(node, 2) : node;
         call.arguments = qrt_keras_keep(model, json_pack("[O?]", first));
     }
     struct call *kept = qrt_duplicate(model->region, &call, sizeof call);

@@ -120,12 +120,12 @@ struct value *qrt_keras_dense(const struct site *site, const char *name, struct 
     return qrt_build(graph, &qrt_op_dense, name, NULL, INPUTS(x, kernel, bias));
 }
 
-static bool channels_come_first(struct site *site) {
+bool qrt_keras_channels_first(struct site *site) {
     return qrt_keras_choice(site, "data_format", CHOICES("channels_last", "channels_first"));
 }
 
 struct value *qrt_keras_to_image(struct site *site, struct value *x) {
-    bool first = channels_come_first(site);
+    bool first = qrt_keras_channels_first(site);
     if (!qrt_keras_expect_rank(site, x, 2 + site->variant))
         return NULL;
     x = site->variant == 1 ? qrt_keras_unsqueeze(site, x, 1 + first) : x;
@@ -136,7 +136,7 @@ struct value *qrt_keras_to_image(struct site *site, struct value *x) {
 
 struct value *qrt_keras_from_image(struct site *site, struct value *image) {
     const char *name = qrt_keras_part(site, "result");
-    bool first = channels_come_first(site);
+    bool first = qrt_keras_channels_first(site);
     if (first)
         image = qrt_build_transpose(site->graph, name, image, qrt_to_channels_first);
     if (site->variant == 2)

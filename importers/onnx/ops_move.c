@@ -14,7 +14,7 @@ static struct value *position_in(struct site *site, struct value *list, int64_t 
 }
 
 static const struct value *unshaped(const struct value *value) {
-    while (value->producer && value->producer->op == &qrt_op_reshape)
+    while (qrt_made_by(value, &qrt_op_reshape))
         value = value->producer->inputs[0];
     return value;
 }
@@ -22,8 +22,7 @@ static const struct value *unshaped(const struct value *value) {
 /* Whether the model computes `ends` as `starts` plus 1. */
 static bool takes_one(struct site *site) {
     const struct node *sum = unshaped(site->inputs[2])->producer;
-    if (!sum || sum->op != &qrt_op_compute ||
-        ((const struct compute_params *)sum->attributes)->function != COMPUTE_ADD)
+    if (!qrt_computes(sum, COMPUTE_ADD))
         return false;
     const struct value *added = sum->inputs[1];
     return unshaped(sum->inputs[0]) == unshaped(site->inputs[1]) && added->data &&

@@ -4,8 +4,6 @@
 
 #include <float.h>
 
-enum { STASH_FLOAT = 1 };
-
 static struct norm_layer read_layer(struct site *site, bool centered) {
     return (struct norm_layer){site->inputs[0], site->inputs[1], centered ? site->inputs[2] : NULL,
                                centered, qrt_onnx_real(site, "epsilon", 1e-5F)};
@@ -34,9 +32,8 @@ static struct value *translate_layer_norm(struct site *site) {
     struct norm_layer layer = read_layer(site, site->variant);
     struct reduce_attributes average = {.function = REDUCE_MEAN};
     int first = 0;
-    qrt_onnx_require(site, "stash_type", STASH_FLOAT);
-    if (!qrt_find_axis(site->graph, qrt_onnx_integer(site, "axis", -1), layer.x->shape.rank,
-                       &first))
+    qrt_onnx_require(site, "stash_type", ONNX_F32);
+    if (!qrt_onnx_input_axis(site, -1, &first))
         return NULL;
     for (int axis = first; axis < layer.x->shape.rank; axis++)
         average.axes[axis] = true;
@@ -68,7 +65,7 @@ static struct value *for_each_channel(struct site *site, struct value *vector, i
 static struct value *translate_group_norm(struct site *site) {
     struct norm_layer layer = read_layer(site, true);
     int64_t groups = qrt_onnx_integer(site, "num_groups", 0);
-    qrt_onnx_require(site, "stash_type", STASH_FLOAT);
+    qrt_onnx_require(site, "stash_type", ONNX_F32);
     if (site->opset < 21) {
         layer.gain = for_each_channel(site, layer.gain, groups);
         layer.shift = for_each_channel(site, layer.shift, groups);

@@ -104,11 +104,8 @@ static bool take_direction(struct site *site, const char *name, int direction,
             continue;
         int axis = direction_axis(input, layer->time_major);
         const char *part = qrt_part_name(graph, name, site->node->inputs[input]);
-        struct shape shape = {value->shape.rank - 1, {value->shape.dims[!axis]}};
-        shape.dims[1] = value->shape.dims[2];
-        struct span span = {qrt_dim(graph->dims, direction), DIM_ONE};
-        parts[input] = qrt_build_reshape(
-            graph, part, qrt_build_spans(graph, part, value, axis, &span, 1), shape);
+        parts[input] = qrt_build_drop_axis(
+            graph, part, qrt_build_span(graph, part, value, axis, direction, 1), axis);
         if (!parts[input])
             return false;
     }
@@ -132,17 +129,8 @@ static bool take_direction(struct site *site, const char *name, int direction,
 /* Joins the directions along a new axis. */
 static struct value *stack(struct site *site, const char *role, struct value **parts, int count,
                            int axis) {
-    const char *name = qrt_part_name(site->graph, site->name, role);
-    for (int i = 0; i < count; i++) {
-        struct shape shape = parts[i]->shape;
-        for (int moved = shape.rank++; moved > axis; moved--)
-            shape.dims[moved] = shape.dims[moved - 1];
-        shape.dims[axis] = DIM_ONE;
-        parts[i] = qrt_build_reshape(site->graph, name, parts[i], shape);
-    }
-    return count == 1 ? parts[0]
-                      : qrt_build(site->graph, &qrt_op_concat, name,
-                                  &(struct axis_attributes){axis}, parts, count);
+    return qrt_build_stack(site->graph, qrt_part_name(site->graph, site->name, role), axis, parts,
+                           count);
 }
 
 static struct value *translate_recurrent(struct site *site) {

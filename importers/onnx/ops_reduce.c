@@ -30,13 +30,8 @@ static struct value *translate_cumulative(struct site *site) {
                                qrt_onnx_integer(site, "exclusive", 0) ? SCAN_EXCLUSIVE
                                                                       : SCAN_INCLUSIVE,
                                qrt_onnx_integer(site, "reverse", 0) != 0};
-    struct integers given;
     int axis = 0;
-    if (!qrt_onnx_input_integers(site, 1, "axis", &given))
-        return NULL;
-    if (given.count != 1)
-        return REFUSE(site, "it needs one axis");
-    return qrt_find_axis(site->graph, given.items[0], site->inputs[0]->shape.rank, &axis)
+    return qrt_value_axis(site->graph, site->inputs[1], site->inputs[0]->shape.rank, &axis)
                ? qrt_build_scan(site->graph, site->name, site->inputs[0], axis, scan)
                : NULL;
 }

@@ -23,16 +23,10 @@ struct columns {
     int64_t first;
 };
 
-static const struct node *made_by(const struct value *x, const struct op *op) {
-    return x && x->producer && x->producer->op == op ? x->producer : NULL;
-}
-
 /* Operand `side` of an x that `function` made; or NULL. */
 static const struct value *operand(const struct value *x, enum binary_function function, int side) {
-    const struct node *node = made_by(x, &qrt_op_binary);
-    return node && ((const struct binary_attributes *)node->attributes)->function == function
-               ? node->inputs[side]
-               : NULL;
+    const struct node *node = qrt_made_by(x, &qrt_op_binary);
+    return node && qrt_binary_function(node) == function ? node->inputs[side] : NULL;
 }
 
 /* The other factor of a product with `factor`; or NULL. */
@@ -44,7 +38,7 @@ static const struct value *cofactor(const struct value *x, const struct value *f
 }
 
 static struct columns before_slices(const struct match *match, struct columns columns) {
-    for (const struct node *node; (node = made_by(columns.value, &qrt_op_slice));) {
+    for (const struct node *node; (node = qrt_made_by(columns.value, &qrt_op_slice));) {
         const struct slice_attributes *slice = node->attributes;
         int64_t start = qrt_dim_value(match->graph->dims, slice->start[1]);
         if (columns.value->shape.rank != 2 || slice->size[0] != node->inputs[0]->shape.dims[0] ||
@@ -59,8 +53,8 @@ static struct columns before_slices(const struct match *match, struct columns co
 /* Takes off the function that made `columns`. Where there is none, that is the identity. */
 static struct unary_params take_function(const struct match *match, struct columns *columns) {
     *columns = before_slices(match, *columns);
-    const struct node *unary = made_by(columns->value, &qrt_op_unary);
-    const struct node *clamp = made_by(columns->value, &qrt_op_clamp);
+    const struct node *unary = qrt_made_by(columns->value, &qrt_op_unary);
+    const struct node *clamp = qrt_made_by(columns->value, &qrt_op_clamp);
     const struct clamp *ends = clamp ? clamp->attributes : NULL;
     if (!unary && !(ends && ends->low == 0 && ends->high == INFINITY))
         return (struct unary_params){UNARY_LEAKY_RELU, 1, 0};
@@ -98,7 +92,7 @@ static bool note_reset(struct match *match, const struct value *gate, enum cell_
 
 static bool add_product(struct match *match, int gate, const struct node *dense, int64_t first,
                         bool scaled) {
-    const struct node *concat = made_by(dense->inputs[WEIGHTED_INPUT], &qrt_op_concat);
+    const struct node *concat = qrt_made_by(dense->inputs[WEIGHTED_INPUT], &qrt_op_concat);
     int64_t depth = qrt_value_dim(match->graph, dense->inputs[WEIGHTED_WEIGHTS], 1);
     const float *from = (const float *)dense->inputs[WEIGHTED_WEIGHTS]->data + first * depth;
     if (concat && ((const struct axis_attributes *)concat->attributes)->axis != 1)
@@ -137,7 +131,7 @@ static bool add_terms(struct match *match, int gate, struct columns term, bool s
                          depth + 1) &&
                add_terms(match, gate, (struct columns){node->inputs[1], term.first}, scaled,
                          depth + 1);
-    if (made_by(x, &qrt_op_dense))
+    if (qrt_made_by(x, &qrt_op_dense))
         return add_constant(match, (struct columns){node->inputs[WEIGHTED_BIAS], term.first},
                             bias) &&
                add_product(match, gate, node, term.first, scaled);
@@ -148,8 +142,8 @@ static bool add_terms(struct match *match, int gate, struct columns term, bool s
     }
     if (!operand(x, BINARY_MULTIPLY, 0) || term.first != 0)
         return false;
-    int side = made_by(before_slices(match, (struct columns){node->inputs[1], 0}).value,
-                       &qrt_op_unary) != NULL;
+    int side = qrt_made_by(before_slices(match, (struct columns){node->inputs[1], 0}).value,
+                           &qrt_op_unary) != NULL;
     return note_reset(match, node->inputs[side], CELL_GRU) &&
            add_terms(match, gate, (struct columns){node->inputs[!side], 0}, true, depth + 1);
 }

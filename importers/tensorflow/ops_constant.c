@@ -72,8 +72,7 @@ static struct value *translate_joint_shape(struct tf_site *site) {
 
 static struct value *translate_like(struct tf_site *site) {
     const struct value *x = site->inputs[0];
-    return qrt_build_expand(site->graph, site->name, qrt_tf_number(site, x->type, site->variant),
-                            x->shape);
+    return qrt_build_filled(site->graph, site->name, x->type, site->variant, x->shape);
 }
 
 static struct value *translate_range(struct tf_site *site) {

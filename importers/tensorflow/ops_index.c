@@ -14,9 +14,7 @@ static struct value *translate_gather(struct tf_site *site) {
         return NULL;
     if (batch_axes < 0 || batch_axes > min_i64(axis, indices->shape.rank))
         return TF_REFUSE(site, "its batch_dims, %" PRId64 ", is out of range", batch_axes);
-    return batch_axes
-               ? qrt_build_batch_gather(site->graph, site->name, x, indices, axis, (int)batch_axes)
-               : qrt_build_gather(site->graph, site->name, x, indices, axis);
+    return qrt_build_batch_gather(site->graph, site->name, x, indices, axis, (int)batch_axes);
 }
 
 static struct value *translate_gather_nd(struct tf_site *site) {

@@ -75,11 +75,10 @@ static const struct value *unmask(const struct probe *probe, const struct value 
     const struct node *node = x->producer;
     if (!probe->items[MASK])
         return x;
-    if (!node || node->op != &qrt_op_compute ||
-        ((const struct compute_attributes *)node->attributes)->params.function != COMPUTE_SELECT)
+    if (!qrt_computes(node, COMPUTE_SELECT))
         return NULL;
     const struct value *mask = node->inputs[0];
-    if (mask->producer && mask->producer->op == &qrt_op_expand)
+    if (qrt_made_by(mask, &qrt_op_expand))
         mask = mask->producer->inputs[0];
     *other = node->inputs[2];
     return mask == probe->items[MASK] ? node->inputs[1] : NULL;

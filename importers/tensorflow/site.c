@@ -66,7 +66,7 @@ bool qrt_tf_check_rank(struct tf_site *site, const struct value *x, int rank) {
 }
 
 bool qrt_tf_is_filled(const struct graph *graph, const struct value *x, float number) {
-    while (x->producer && x->producer->op == &qrt_op_expand)
+    while (qrt_made_by(x, &qrt_op_expand))
         x = x->producer->inputs[0];
     if (!x->data || x->type != QRT_F32)
         return false;
