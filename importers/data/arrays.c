@@ -5,6 +5,12 @@
 
 #include <inttypes.h>
 
+/* The arrays of a .npy, .npz, IDX or raw file. */
+struct file_arrays {
+    struct stored *inputs; /* For each input; one without data is not in the file. */
+    struct stored labels;  /* Likewise. */
+};
+
 static bool read_npz(const struct source *source, struct region *region, struct bytes bytes,
                      struct file_arrays *arrays, qrt_error *error) {
     struct npz npz;
@@ -22,8 +28,9 @@ static bool read_npz(const struct source *source, struct region *region, struct 
            (place < 0 || qrt_npz_read(&npz, place, &arrays->labels, error));
 }
 
-bool qrt_read_arrays(const struct source *source, struct region *region,
-                     const struct data_file *file, struct file_arrays *arrays, qrt_error *error) {
+static bool read_arrays(const struct source *source, struct region *region,
+                        const struct data_file *file, struct file_arrays *arrays,
+                        qrt_error *error) {
     const struct data_request *request = source->request;
     *arrays =
         (struct file_arrays){.inputs = NEW(region, struct stored, request->signature.input_count)};
@@ -54,7 +61,7 @@ bool qrt_fill_from_file(const struct source *source, const char *path, struct fi
         return qrt_sole_input(source, filling->region, &input, error) &&
                qrt_fill_from_image(filling, input, file.bytes, error);
     struct file_arrays arrays;
-    if (!qrt_read_arrays(source, filling->region, &file, &arrays, error))
+    if (!read_arrays(source, filling->region, &file, &arrays, error))
         return false;
     for (; input < (int)source->request->signature.input_count; input++)
         if (arrays.inputs[input].data &&
@@ -133,7 +140,7 @@ static bool read_stacked(const struct source *source, int64_t index, struct fill
 bool qrt_source_of_arrays(struct source *source, const struct data_file *file, qrt_error *error) {
     const struct signature *signature = &source->request->signature;
     struct file_arrays arrays;
-    if (!qrt_read_arrays(source, source->region, file, &arrays, error))
+    if (!read_arrays(source, source->region, file, &arrays, error))
         return false;
     struct stack *stacks = NEW(source->region, struct stack, signature->input_count);
     source->state = stacks;

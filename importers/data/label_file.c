@@ -24,7 +24,8 @@ size_t qrt_count_integers(struct texts texts) {
     return count;
 }
 
-bool qrt_fits_classes(const struct signature *signature, size_t count) {
+/* Whether so many names can be the model's classes, which may include one for the background. */
+static bool fits_classes(const struct signature *signature, size_t count) {
     return (int64_t)count == signature->classes || (int64_t)count + 1 == signature->classes;
 }
 
@@ -93,9 +94,8 @@ static bool is_per_sample(const struct source *source, bool labelled, struct tex
     size_t repeats = texts.count - qrt_distinct_texts(source->region, texts).count;
     bool repetitive = numbers ? repeats > 0 : 20 * repeats > texts.count;
     if ((int64_t)texts.count != source->count)
-        return repetitive &&
-               (numbers || !qrt_fits_classes(&source->request->signature, texts.count));
-    if (!qrt_fits_classes(&source->request->signature, texts.count))
+        return repetitive && (numbers || !fits_classes(&source->request->signature, texts.count));
+    if (!fits_classes(&source->request->signature, texts.count))
         return true;
     return repetitive || (numbers && !labelled);
 }

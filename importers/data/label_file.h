@@ -21,7 +21,4 @@ struct texts qrt_distinct_texts(struct region *region, struct texts texts);
 /* How many of `texts` are integers. */
 size_t qrt_count_integers(struct texts texts);
 
-/* Whether so many names can be the model's classes, which may include one for the background. */
-bool qrt_fits_classes(const struct signature *signature, size_t count);
-
 #endif

@@ -67,14 +67,6 @@ bool qrt_find_label_feature(struct region *region, const struct data_request *re
 bool qrt_find_feature(const struct source *source, struct region *region, struct texts names,
                       int input, int *place, qrt_error *error);
 
-/* The arrays of a .npy, .npz, IDX or raw file. */
-struct file_arrays {
-    struct stored *inputs; /* For each input; one without data is not in the file. */
-    struct stored labels;  /* Likewise. */
-};
-bool qrt_read_arrays(const struct source *source, struct region *region,
-                     const struct data_file *file, struct file_arrays *arrays, qrt_error *error);
-
 /* Filling inputs. */
 
 /* Reads all of a file as one sample. */

@@ -1,5 +1,7 @@
 #include "importers/data/text.h"
 
+#include "importers/common/names.h"
+
 #include "kernels/common.h"
 
 #include <iconv.h>
@@ -138,13 +140,10 @@ bool qrt_text_integer(const char *text, int64_t *integer) {
 }
 
 const char *qrt_text_list(struct region *region, struct texts texts) {
-    enum { MOST_SHOWN = 12 };
-    const char *list = texts.count ? "" : "none";
-    for (size_t i = 0; i < texts.count && i < MOST_SHOWN; i++)
-        list = qrt_format(region, "%s%s'%s'", list, i ? ", " : "", texts.items[i]);
-    if (texts.count > MOST_SHOWN)
-        list = qrt_format(region, "%s and %zu more", list, texts.count - MOST_SHOWN);
-    return list;
+    struct name_list list = {.limit = 12};
+    for (size_t i = 0; i < texts.count; i++)
+        qrt_name_list_add(region, &list, texts.items[i]);
+    return qrt_name_list_text(region, &list);
 }
 
 int qrt_text_find(struct texts texts, const char *text) {

@@ -1,5 +1,6 @@
 #include "importers/data/tfrecord.h"
 
+#include "importers/common/protobuf.h"
 #include "importers/data/bytes.h"
 #include "importers/data/image.h"
 #include "importers/data/labels.h"
@@ -51,14 +52,6 @@ static bool index_shard(struct region *region, const struct data_file *shard,
             qrt_file_release(shard->bytes);
     }
     return true;
-}
-
-static void *allocate(void *region, size_t size) {
-    return qrt_allocate(region, 1, size);
-}
-
-static void leave_to_region(void *region, void *memory) {
-    (void)region, (void)memory;
 }
 
 /* A feature's values: the bytes of its first string, or its numbers. */
@@ -144,9 +137,9 @@ static bool read_record(const struct source *source, int64_t index, struct filli
         qrt_format(filling->region, "%s, record %zu", record->shard->path, record->number);
     if (!checksum_follows(record->data))
         return qrt_fail(error, "it is damaged: its data fails its checksum");
-    ProtobufCAllocator allocator = {allocate, leave_to_region, filling->region};
-    const Qrt__Record__Example *example =
-        qrt__record__example__unpack(&allocator, record->data.size, record->data.data);
+    enum protobuf_fault fault;
+    const Qrt__Record__Example *example = qrt_protobuf_unpack(
+        filling->region, &qrt__record__example__descriptor, record->data, &fault);
     qrt_file_release(record->shard->bytes);
     if (!example || !example->features)
         return qrt_fail(error, "it is no tf.train.Example");

@@ -1,4 +1,5 @@
 /* From a model's description to its tree of layers and their calls. */
+#include "importers/data/text.h"
 #include "importers/keras/site.h"
 
 #include <stdlib.h>
@@ -18,10 +19,6 @@ static bool is_reference(const json_t *json) {
     return json_is_string(json_array_get(json, 0)) && json_is_integer(json_array_get(json, 1)) &&
            json_integer_value(json_array_get(json, 1)) >= 0 &&
            json_is_integer(json_array_get(json, 2));
-}
-
-static int compare_texts(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
 const char *qrt_keras_numbered(struct region *region, const char *name, char mark, size_t number) {
@@ -46,8 +43,7 @@ static void add_references(struct region *region, json_t *json, const char *key,
     size_t count = 0;
     for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at))
         APPEND(region, keys, count, json_object_iter_key(at));
-    if (keys)
-        qsort((void *)keys, count, sizeof *keys, compare_texts);
+    qrt_text_sort((struct texts){keys, count});
     for (size_t i = 0; i < count; i++)
         add_references(region, json_object_get(json, keys[i]), keys[i], list);
 }
