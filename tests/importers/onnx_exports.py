@@ -57,6 +57,8 @@ def judge_export(run, path, inputs, outputs, precision):
             p.name: onnx.helper.tensor_dtype_to_np_dtype(p.type.tensor_type.elem_type)
             for p in graph.input
         }
+        if any(node.op_type == "QuantizeLinear" for node in graph.node):
+            precision = "int8"  # A model's own roundings have ties too.
         found = run(path, {name: inputs[name].astype(dtype) for name, dtype in types.items()})
     except Exception as error:
         return "wrong", " ".join(str(error).split())[-300:]

@@ -80,19 +80,32 @@ static void *reorder(const struct layer *layer, const void *data, size_t size, i
     return copy;
 }
 
-/* As [1][gates * units][depth]. */
+/* As [1][gates * units][depth]. Runtimes need a constant here, and do not fold what looks like a
+ * dequantization. So the integers go through i32. */
 static const char *emit_matrix(const struct layer *layer, struct array matrix,
                                const struct quantization *grids) {
+    struct onnx_writer *writer = layer->writer;
     int gates = cell_gate_count(layer->attributes->cell.kind);
+    int64_t rows = matrix.shape.dims[0];
     matrix.data = reorder(layer, matrix.data, qrt_tensor_bytes(matrix.type, &matrix.shape), gates);
-    matrix.shape = (qrt_shape){3, {1, matrix.shape.dims[0], matrix.shape.dims[1]}};
+    matrix.shape = (qrt_shape){3, {1, rows, matrix.shape.dims[1]}};
+    const char *x = qrt_onnx_emit_array(writer, "weights", matrix);
     if (!grids)
-        return qrt_onnx_emit_weights(layer->writer, matrix, NULL, 1);
-    size_t count = (size_t)grids->count;
-    struct quantization moved = {
-        grids->count, reorder(layer, grids->scales, count * sizeof(float), gates),
-        reorder(layer, grids->zero_points, count * sizeof(int32_t), gates), false};
-    return qrt_onnx_emit_weights(layer->writer, matrix, &moved, 1);
+        return x;
+    size_t size = (size_t)rows * sizeof(float);
+    float *zero_points = NEW(writer->region, float, rows);
+    bool offset = false;
+    for (int64_t row = 0; row < rows; row++) {
+        zero_points[row] = (float)grids->zero_points[row];
+        offset |= grids->zero_points[row] != 0;
+    }
+    x = qrt_onnx_emit_cast(writer, qrt_onnx_emit_cast(writer, x, QRT_S8, QRT_I32), QRT_I32,
+                           QRT_F32);
+    if (offset)
+        x = OP(writer, "Sub", x,
+               qrt_onnx_emit_along(writer, reorder(layer, zero_points, size, gates), rows, 1, 3));
+    return OP(writer, "Mul", x,
+              qrt_onnx_emit_along(writer, reorder(layer, grids->scales, size, gates), rows, 1, 3));
 }
 
 static const char *emit_weights_of(const struct layer *layer, const struct node *node) {
@@ -171,12 +184,21 @@ static const char *reverse_time(struct onnx_writer *writer, const char *x) {
     return OP(writer, "Slice", x, back, end, INTEGERS(writer, 0), back);
 }
 
-/* For each sample, the steps of `x` that `steps` names. */
+/* For each sample, the `count` steps of `x` that `steps` names. */
 static const char *pick_steps(const struct layer *layer, const char *x, const char *steps,
-                              dim_id width) {
+                              dim_id count, dim_id width) {
     struct onnx_writer *writer = layer->writer;
     return OP(writer, "GatherElements", x,
-              OP(writer, "Expand", steps, SIZES(writer, layer->time, layer->batch, width)));
+              OP(writer, "Expand", steps, SIZES(writer, count, layer->batch, width)));
+}
+
+/* The outputs after `seen` steps. */
+static const char *pick_latest(const struct layer *layer, const char *y, const char *seen,
+                               dim_id count) {
+    struct onnx_writer *writer = layer->writer;
+    const char *latest = OP(writer, "Sub", seen, INTEGERS(writer, 1));
+    latest = OP(writer, "Max", latest, INTEGERS(writer, 0));
+    return pick_steps(layer, y, latest, count, qrt_dim(writer->graph->dims, layer->units));
 }
 
 static const char *read_mask(const struct layer *layer, const struct value *mask) {
@@ -206,16 +228,15 @@ static const char *move_to_front(struct layer *layer, const char *x, dim_id widt
     OP(writer, "TopK", ranks, SIZES(writer, layer->time));
     qrt_onnx_set_integer(writer, "axis", 0);
     qrt_onnx_set_integer(writer, "largest", 0);
-    return pick_steps(layer, x, qrt_onnx_add_output(writer), width);
+    return pick_steps(layer, x, qrt_onnx_add_output(writer), layer->time, width);
 }
 
 static const char *move_back(const struct layer *layer, const char *y) {
     struct onnx_writer *writer = layer->writer;
-    const char *seen = layer->walk.seen, *zero = INTEGERS(writer, 0);
-    const char *latest = OP(writer, "Max", OP(writer, "Sub", seen, INTEGERS(writer, 1)), zero);
-    y = pick_steps(layer, y, latest, qrt_dim(writer->graph->dims, layer->units));
-    const char *shown = layer->attributes->walk & WALK_REPEATS ? OP(writer, "Greater", seen, zero)
-                                                               : layer->walk.counts;
+    const char *seen = layer->walk.seen, *shown = layer->walk.counts;
+    if (layer->attributes->walk & WALK_REPEATS)
+        shown = qrt_onnx_emit_cast(writer, seen, QRT_I64, QRT_BOOL);
+    y = pick_latest(layer, y, seen, layer->time);
     return OP(writer, "Where", shown, y, REAL(writer, 0));
 }
 
@@ -261,8 +282,10 @@ static const char *join_outputs(const struct layer *layer, const char *const *in
         parts[1 + i] = qrt_onnx_add_output(writer);
     parts[0] = OP(writer, "Squeeze", parts[0], INTEGERS(writer, 1));
     bool moved = layer->walk.counts;
-    if (moved)
+    if (moved) { /* OpenVINO's last state may ignore the lengths. */
+        parts[1] = pick_latest(layer, parts[0], layer->walk.lengths, DIM_ONE);
         parts[0] = move_back(layer, parts[0]);
+    }
     if ((walk & WALK_BACKWARD) && moved != !!(walk & WALK_WRITES_IN_TURN))
         parts[0] = reverse_time(writer, parts[0]);
     for (size_t i = 0; i < states && inputs[LENGTHS]; i++) { /* With no steps, runtimes give 0. */

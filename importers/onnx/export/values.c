@@ -116,20 +116,3 @@ const char *qrt_onnx_emit_along(struct onnx_writer *writer, const float *numbers
         shape.dims[i] = i == 0 ? count : 1;
     return qrt_onnx_emit_array(writer, "numbers", (struct array){QRT_F32, shape, (void *)numbers});
 }
-
-const char *qrt_onnx_emit_weights(struct onnx_writer *writer, struct array weights,
-                                  const struct quantization *grids, int axis) {
-    if (!grids)
-        return qrt_onnx_emit_array(writer, "weights", weights);
-    qrt_shape shape = {1, {grids->count}};
-    struct array zero_points = qrt_array_create(writer->region, QRT_S8, shape);
-    for (int64_t c = 0; c < grids->count; c++)
-        ((int8_t *)zero_points.data)[c] = (int8_t)grids->zero_points[c];
-    const char *integers = qrt_onnx_emit_array(writer, "weights", weights);
-    const char *scales =
-        qrt_onnx_emit_array(writer, "scales", (struct array){QRT_F32, shape, grids->scales});
-    const char *reals = OP(writer, "DequantizeLinear", integers, scales,
-                           qrt_onnx_emit_array(writer, "zero_points", zero_points));
-    qrt_onnx_set_integer(writer, "axis", axis);
-    return reals;
-}

@@ -66,8 +66,18 @@ const char *qrt_onnx_layer_weights(struct onnx_writer *writer, const struct node
     struct stored_weights weights = weights_of(writer, node);
     if (!weights.grids)
         return qrt_onnx_read(writer, node->inputs[WEIGHTED_WEIGHTS], order);
-    return qrt_onnx_emit_weights(writer, qrt_onnx_permute(writer->region, weights.array, order),
-                                 weights.grids, qrt_onnx_place(order, 0));
+    qrt_shape shape = {1, {weights.grids->count}};
+    struct array zero_points = qrt_array_create(writer->region, QRT_S8, shape);
+    for (int64_t c = 0; c < weights.grids->count; c++)
+        ((int8_t *)zero_points.data)[c] = (int8_t)weights.grids->zero_points[c];
+    const char *integers = qrt_onnx_emit_array(
+        writer, "weights", qrt_onnx_permute(writer->region, weights.array, order));
+    const char *scales = qrt_onnx_emit_array(writer, "scales",
+                                             (struct array){QRT_F32, shape, weights.grids->scales});
+    const char *reals = OP(writer, "DequantizeLinear", integers, scales,
+                           qrt_onnx_emit_array(writer, "zero_points", zero_points));
+    qrt_onnx_set_integer(writer, "axis", qrt_onnx_place(order, 0));
+    return reals;
 }
 
 const char *qrt_onnx_layer_bias(struct onnx_writer *writer, const struct node *node) {

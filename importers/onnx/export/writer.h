@@ -123,11 +123,6 @@ struct array qrt_onnx_permute(struct region *region, struct array array, struct 
 struct held qrt_onnx_round(struct onnx_writer *writer, struct held x,
                            const struct quantization *grid);
 
-/* A layer's weights as real numbers. If `grids` is not NULL they are s8, with one for each index
- * of `axis`. */
-const char *qrt_onnx_emit_weights(struct onnx_writer *writer, struct array weights,
-                                  const struct quantization *grids, int axis);
-
 /* One number, or one for each index of `axis`, to broadcast against a tensor of `rank`. */
 const char *qrt_onnx_emit_along(struct onnx_writer *writer, const float *numbers, int64_t count,
                                 int axis, int rank);
