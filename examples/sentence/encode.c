@@ -109,18 +109,20 @@ static bool encode(struct encoder *encoder, const struct sentence *batch, size_t
 static bool encode_lines(struct encoder *encoder, const struct tokenizer *tokenizer,
                          qrt_error *error) {
     struct sentence batch[MAX_BATCH];
-    char *text = NULL;
-    size_t room = 0, count = 0;
+    struct lines lines = {.file = stdin};
+    size_t count = 0;
     bool ok = true;
-    while (ok && getline(&text, &room, stdin) >= 0) {
-        batch[count].length = tokenize(tokenizer, text, batch[count].ids, encoder->max_tokens);
+    while (ok && next_line(&lines)) {
+        batch[count].length =
+            tokenize(tokenizer, lines.text, batch[count].ids, encoder->max_tokens);
         ok = batch[count++].length > 0 || fail(error, "a line is not UTF-8");
         if (ok && count == encoder->max_batch) {
             ok = encode(encoder, batch, count, error);
             count = 0;
         }
     }
-    free(text);
+    free(lines.text);
+    ok = ok && (!lines.failed || fail(error, "the text could not be read"));
     return ok && (count == 0 || encode(encoder, batch, count, error));
 }
 

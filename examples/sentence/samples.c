@@ -61,11 +61,13 @@ int main(int argc, char **argv) {
     }
     struct tokenizer *tokenizer = tokenizer_open(argv[1]);
     bool ok = tokenizer && make_folder(argv[2]);
-    char *text = NULL;
-    size_t room = 0;
-    for (size_t line = 1; ok && getline(&text, &room, stdin) >= 0; line++)
-        ok = text[strspn(text, " \t\r\n")] == '\0' || write_sample(tokenizer, text, argv[2], line);
-    free(text);
+    struct lines lines = {.file = stdin};
+    for (size_t line = 1; ok && next_line(&lines); line++)
+        ok = lines.text[strspn(lines.text, " \t")] == '\0' ||
+             write_sample(tokenizer, lines.text, argv[2], line);
+    if (lines.failed)
+        perror("the text could not be read");
+    free(lines.text);
     tokenizer_close(tokenizer);
-    return !ok;
+    return !ok || lines.failed;
 }

@@ -1,8 +1,6 @@
 #include "tokenizer.h"
 
 #include <errno.h>
-#include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utf8proc.h>
@@ -20,6 +18,29 @@ struct tokenizer {
     int64_t unknown, first, last;
 };
 
+bool next_line(struct lines *lines) {
+    int c = getc(lines->file);
+    if (c == '\n' && lines->after_cr)
+        c = getc(lines->file);
+    for (size_t length = 0;; length++, c = getc(lines->file)) {
+        if (length == lines->room) {
+            char *larger = realloc(lines->text, 2 * length + 256);
+            lines->failed = !larger;
+            if (!larger)
+                return false;
+            lines->text = larger;
+            lines->room = 2 * length + 256;
+        }
+        if (c == '\n' || c == '\r' || c == EOF) {
+            lines->text[length] = '\0';
+            lines->after_cr = c == '\r';
+            lines->failed = ferror(lines->file);
+            return !lines->failed && (c != EOF || length > 0);
+        }
+        lines->text[length] = (char)c;
+    }
+}
+
 static int compare_pieces(const void *left, const void *right) {
     return strcmp(((const struct piece *)left)->text, ((const struct piece *)right)->text);
 }
@@ -31,9 +52,8 @@ static int64_t find(const struct tokenizer *tokenizer, const char *text) {
     return piece ? piece->id : -1;
 }
 
-static bool read_pieces(struct tokenizer *tokenizer, FILE *file) {
-    char line[MAX_PIECE_BYTES + 2];
-    for (size_t room = 0; fgets(line, sizeof line, file); tokenizer->count++) {
+static bool read_pieces(struct tokenizer *tokenizer, struct lines *lines) {
+    for (size_t room = 0; next_line(lines); tokenizer->count++) {
         if (tokenizer->count == room) {
             room = 2 * room + 1024;
             struct piece *larger = realloc(tokenizer->pieces, room * sizeof *larger);
@@ -41,12 +61,12 @@ static bool read_pieces(struct tokenizer *tokenizer, FILE *file) {
                 return false;
             tokenizer->pieces = larger;
         }
-        char *text = strndup(line, strcspn(line, "\r\n"));
+        char *text = strdup(lines->text);
         if (!text)
             return false;
         tokenizer->pieces[tokenizer->count] = (struct piece){text, (int64_t)tokenizer->count};
     }
-    return !ferror(file);
+    return !lines->failed;
 }
 
 static bool find_markers(struct tokenizer *tokenizer) {
@@ -61,14 +81,15 @@ static bool find_markers(struct tokenizer *tokenizer) {
 
 struct tokenizer *tokenizer_open(const char *path) {
     struct tokenizer *tokenizer = calloc(1, sizeof *tokenizer);
-    FILE *file = fopen(path, "r");
+    struct lines lines = {.file = fopen(path, "r")};
     const char *problem = NULL;
-    if (!tokenizer || !file || !read_pieces(tokenizer, file))
+    if (!tokenizer || !lines.file || !read_pieces(tokenizer, &lines))
         problem = strerror(errno);
     else if (!find_markers(tokenizer))
         problem = "expected a vocab.txt, with lines [UNK], [CLS] and [SEP]";
-    if (file)
-        fclose(file);
+    free(lines.text);
+    if (lines.file)
+        fclose(lines.file);
     if (!problem)
         return tokenizer;
     fprintf(stderr, "%s: %s\n", path, problem);

@@ -3,10 +3,24 @@
 #ifndef TOKENIZER_H
 #define TOKENIZER_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 enum { MAX_TOKENS = 256 }; /* Longer texts are cut, as they were when MiniLM was trained. */
+
+/* Reads text whose lines end in LF, CRLF or CR. Start with only `file` set, and free `text`. */
+struct lines {
+    FILE *file;
+    char *text; /* The current line, without its end. */
+    size_t room;
+    bool after_cr;
+    bool failed; /* errno says why. */
+};
+
+/* False at the end of the file, or on failure. */
+bool next_line(struct lines *lines);
 
 struct tokenizer;
 

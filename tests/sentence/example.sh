@@ -34,5 +34,15 @@ while IFS= read -r line; do
     encode <<<"$line"
 done <"$fixtures/sentences.txt" | diff - batched.txt || fail "a sentence depends on its batch"
 
+for end in '\r' '\r\n'; do
+    awk -v ORS="$end" 1 "$fixtures/vocab.txt" >vocab.txt
+    awk -v ORS="$end" 1 "$fixtures/sentences.txt" >sentences.txt
+    sentence-encode vocab.txt model.qplan <sentences.txt | diff - batched.txt ||
+        fail "lines that end in $end are misread"
+    rm -rf again
+    sentence-samples vocab.txt again <sentences.txt
+    diff -r samples again || fail "lines that end in $end give other samples"
+done
+
 ! printf 'caf\xe9\n' | encode 2>error.txt || fail "Latin-1 was taken"
 grep -q 'not UTF-8' error.txt || fail "Latin-1 was not named"
