@@ -237,8 +237,11 @@ static struct value *translate_detection(struct site *site) {
     struct detector detector;
     if (!read_detector(site, &detector))
         return NULL;
-    int64_t top = min_i64(qrt_ir_integer(site, "top_k", -1), INT16_MAX);
+    int64_t top = qrt_ir_integer(site, "top_k", -1);
     int64_t room = qrt_ir_integer(site, "keep_top_k", -1);
+    qrt_ir_require(site, "top_k", top <= INT32_MAX); /* Which OpenVINO cannot hold either. */
+    if (site->rejected)
+        return NULL;
     int64_t candidates = top > 0 ? min_i64(top, detector.anchors) : detector.anchors;
     if (room <= 0)
         room = (top > 0 ? top : detector.anchors) * detector.classes;

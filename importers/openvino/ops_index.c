@@ -1,5 +1,6 @@
 /* Layers that pick elements by position, or find positions. */
 #include "importers/openvino/translate.h"
+#include "runtime/tensor.h"
 
 static bool read_axis(struct site *site, int rank, int *axis) {
     return qrt_find_axis(site->graph, qrt_ir_integer(site, "axis", 0), rank, axis);
@@ -12,12 +13,69 @@ static int read_batch_axes(struct site *site) {
     return site->rejected ? 0 : (int)count;
 }
 
+/* Whether the indices are known when compiling, and lie in -size..size - 1 at every size. */
+static bool surely_fit(struct graph *graph, const struct value *indices, dim_id size) {
+    struct dim_table *dims = graph->dims;
+    bool fit = qrt_is_known(indices) && indices->type != QRT_F32;
+    if (fit && indices->data) {
+        struct array array = qrt_value_array(graph, indices);
+        int64_t least = qrt_dim_bounds(dims, size).min;
+        for (int64_t i = 0; fit && i < qrt_array_elements(&array); i++) {
+            int64_t index = qrt_load_integer(array.type, array.data, i);
+            fit = index >= -least && index < least;
+        }
+        return fit;
+    }
+    struct dim_list list;
+    fit = fit && qrt_value_dims(graph, indices, "indices", &list);
+    for (int64_t i = 0; fit && i < list.count; i++)
+        fit = qrt_dim_bounds(dims, qrt_dim_add(dims, size, list.items[i])).min >= 0 &&
+              qrt_dim_bounds(dims, qrt_dim_subtract(dims, size, list.items[i])).min >= 1;
+    return fit;
+}
+
+/* Shapes `x`, which is like the indices, to broadcast over the gather's result. */
+static struct value *align_with_result(struct site *site, struct value *x, int axis,
+                                       int batch_axes) {
+    struct shape shape = {.rank = site->inputs[0]->shape.rank - 1 + x->shape.rank - batch_axes};
+    for (int i = 0; i < shape.rank; i++)
+        shape.dims[i] = DIM_ONE;
+    for (int i = 0; i < x->shape.rank; i++)
+        shape.dims[i < batch_axes ? i : axis + i - batch_axes] = x->shape.dims[i];
+    return qrt_build_reshape(site->graph, site->name, x, shape);
+}
+
+/* An index that is out of range gives zeros. */
+static struct value *gather_or_zeros(struct site *site, int axis, int batch_axes) {
+    struct graph *graph = site->graph;
+    struct value *x = site->inputs[0];
+    struct value *indices = qrt_build_cast(graph, site->name, site->inputs[1], QRT_I64);
+    struct value *size = qrt_build_reshape(
+        graph, site->name, qrt_build_sizes(graph, site->name, QRT_I64, &x->shape.dims[axis], 1),
+        (struct shape){0});
+    struct value *safe = qrt_ir_compute(
+        site, COMPUTE_MIN, qrt_ir_with_number(site, COMPUTE_SUBTRACT, size, 1),
+        qrt_ir_compute(site, COMPUTE_MAX, qrt_ir_with_number(site, COMPUTE_MULTIPLY, size, -1),
+                       indices));
+    struct value *found = qrt_build_batch_gather(graph, site->name, x, safe, axis, batch_axes);
+    struct value *inside = qrt_ir_compute(site, COMPUTE_EQUAL, safe, indices);
+    if (!found || !inside)
+        return NULL;
+    struct value *zero =
+        qrt_build_cast(graph, site->name, qrt_build_scalar(graph, site->name, 0), x->type);
+    return qrt_build_compute(
+        graph, site->name, COMPUTE_SELECT,
+        INPUTS(align_with_result(site, inside, axis, batch_axes), found, zero));
+}
+
 static struct value *translate_gather(struct site *site) {
     int axis, batch_axes = read_batch_axes(site);
     if (!qrt_ir_input_axis(site, 2, site->inputs[0]->shape.rank, &axis))
         return NULL;
     if (batch_axes > axis)
         return REFUSE(site, "its axis is one of its %d batch axes", batch_axes);
+    if (!surely_fit(site->graph, site->inputs[1], site->inputs[0]->shape.dims[axis]))
+        return gather_or_zeros(site, axis, batch_axes);
     return qrt_build_batch_gather(site->graph, site->name, site->inputs[0], site->inputs[1], axis,
                                   batch_axes);
 }
