@@ -3,6 +3,7 @@
 #include "calib/tune/score.h"
 #include "runtime/tensor.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -57,6 +58,10 @@ static bool find_layout(const qrt_shape *boxes, const qrt_shape *scores, struct 
            product(scores, scores->rank) == layout->images * rows * layout->scores.columns;
 }
 
+static bool has_one_for_each_box(const qrt_shape *shape, const struct layout *layout) {
+    return product(shape, shape->rank) == layout->images * layout->boxes.rows;
+}
+
 static bool find_output(const struct metric_subject *subject, const char *name, size_t *index,
                         qrt_error *error) {
     for (*index = 0; *index < subject->output_count; ++*index)
@@ -65,6 +70,17 @@ static bool find_output(const struct metric_subject *subject, const char *name, 
     return qrt_fail(error,
                     "the model has no output '%s' (its first is '%s'); `qrt inspect` lists them",
                     name, subject->outputs[0].name);
+}
+
+static bool settle_classes(struct box_options *options, const struct metric_subject *subject,
+                           const struct layout *layout, qrt_error *error) {
+    if (!find_output(subject, options->classes_output, &options->classes_index, error))
+        return false;
+    const qrt_shape *classes = &subject->outputs[options->classes_index].max;
+    return has_one_for_each_box(classes, layout) ||
+           qrt_fail(error, "expected a class for each of %" PRId64 " boxes; found '%s' of %s",
+                    layout->boxes.rows, options->classes_output,
+                    qrt_shape_text((int)classes->rank, classes->dims).text);
 }
 
 bool qrt_boxes_settle(struct box_options *options, const struct metric_subject *subject,
@@ -81,17 +97,21 @@ bool qrt_boxes_settle(struct box_options *options, const struct metric_subject *
         return false;
     const qrt_shape *boxes = &subject->outputs[options->output_index].max;
     const qrt_shape *scores = &subject->outputs[options->scores_index].max;
-    return find_layout(boxes, scores == boxes ? NULL : scores, &(struct layout){0}) ||
-           qrt_fail(error,
-                    "expected N boxes of 4 numbers, and N scores or rows of scores; found boxes "
-                    "'%s' of %s and scores '%s' of %s",
-                    options->output, qrt_shape_text((int)boxes->rank, boxes->dims).text,
-                    scores_name, qrt_shape_text((int)scores->rank, scores->dims).text);
+    struct layout layout;
+    if (!find_layout(boxes, scores == boxes ? NULL : scores, &layout))
+        return qrt_fail(
+            error,
+            "expected N boxes of 4 numbers, and N scores or rows of scores; found boxes "
+            "'%s' of %s and scores '%s' of %s",
+            options->output, qrt_shape_text((int)boxes->rank, boxes->dims).text, scores_name,
+            qrt_shape_text((int)scores->rank, scores->dims).text);
+    return !options->classes_output || settle_classes(options, subject, &layout, error);
 }
 
 struct box {
     double low[2], high[2], score;
-    int64_t class_index, row;
+    double class_index; /* As many detectors give it. */
+    int64_t row;
     bool matched;
 };
 
@@ -151,7 +171,7 @@ static struct detections suppress(struct detections all, double iou) {
 
 struct detector {
     const struct box_options *options;
-    const struct array *boxes, *scores;
+    const struct array *boxes, *scores, *classes; /* The last may be NULL. */
     struct layout layout;
 };
 
@@ -159,8 +179,10 @@ static struct detector detector_of(const struct box_options *options, const stru
     struct detector detector = {options, &outputs[options->output_index],
                                 .scores = &outputs[options->scores_index]};
     bool joined = detector.boxes == detector.scores;
+    detector.classes = options->classes_output ? &outputs[options->classes_index] : NULL;
     if (!find_layout(&detector.boxes->shape, joined ? NULL : &detector.scores->shape,
-                     &detector.layout))
+                     &detector.layout) ||
+        (detector.classes && !has_one_for_each_box(&detector.classes->shape, &detector.layout)))
         detector.layout.images = 0;
     return detector;
 }
@@ -170,9 +192,11 @@ static struct box read_box(const struct detector *detector, int64_t image, int64
     struct box box = {.score = -INFINITY, .row = row};
     for (int64_t column = layout->first_score; column < layout->scores.columns; column++) {
         double score = cell(detector->scores, &layout->scores, image, row, column);
-        box.class_index = score > box.score ? column : box.class_index;
+        box.class_index = score > box.score ? (double)column : box.class_index;
         box.score = fmax(box.score, score);
     }
+    if (detector->classes)
+        box.class_index = qrt_array_number(detector->classes, image * layout->boxes.rows + row);
     bool centres = detector->options->centres;
     for (int axis = 0; axis < 2; axis++) {
         double first = cell(detector->boxes, &layout->boxes, image, row, axis);

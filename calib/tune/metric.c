@@ -21,8 +21,9 @@ bool qrt_metric_settle(struct metric *metric, const struct metric_subject *subje
     metric->top = max_i64(metric->top, 1);
     const qrt_port *first = &subject->outputs[0];
     bool top = metric->kind == METRIC_TOP;
-    if (metric->kind != METRIC_BOXES && (metric->boxes.output || metric->boxes.scores_output))
-        return qrt_fail_as(error, QRT_BAD_OPTION, "--boxes and --scores are for --metric boxes");
+    if (metric->kind != METRIC_BOXES && metric_names_outputs(metric))
+        return qrt_fail_as(error, QRT_BAD_OPTION,
+                           "--boxes, --scores and --classes are for --metric boxes");
     if (!top && metric->kind != METRIC_CALLBACK && !subject->has_fp32)
         return qrt_fail_as(error, QRT_BAD_OPTION,
                            "this --metric compares with fp32; give that with --baseline MODEL");

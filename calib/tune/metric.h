@@ -24,9 +24,10 @@ static inline bool metric_is_share(enum metric_kind kind) {
 /* Where a detector's results are, and how they are matched. */
 struct box_options {
     const char *output, *scores_output; /* Without the second, scores follow each box. */
+    const char *classes_output;         /* Without it, a box's class is its best score's. */
     bool centres;                       /* A box is its centre and size, not two corners. */
     double iou, min_score;
-    size_t output_index, scores_index; /* Found by qrt_metric_settle. */
+    size_t output_index, scores_index, classes_index; /* Found by qrt_metric_settle. */
 };
 
 struct metric {
@@ -37,8 +38,12 @@ struct metric {
     void *user;
 };
 
+static inline bool metric_names_outputs(const struct metric *metric) {
+    return metric->boxes.output || metric->boxes.scores_output || metric->boxes.classes_output;
+}
+
 static inline bool metric_is_given(const struct metric *metric) {
-    return metric->kind || metric->callback || metric->boxes.output || metric->boxes.scores_output;
+    return metric->kind || metric->callback || metric_names_outputs(metric);
 }
 
 /* What a metric has to work with. */

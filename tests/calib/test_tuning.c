@@ -3,14 +3,17 @@
 #include "tests/calib/fragile.h"
 #include "tests/importers/data_files.h"
 
+#include <unistd.h>
+
 /* Metrics. */
 
 static double measure(const struct test *test, struct metric metric, struct answers answers,
                       int64_t label) {
-    struct metric_subject subject = {NEW(test->region, qrt_port, 2), answers.output_count, true,
+    struct metric_subject subject = {NEW(test->region, qrt_port, 3), answers.output_count, true,
                                      true};
+    const char *names[] = {"first", "second", "third"};
     for (size_t i = 0; i < answers.output_count; i++)
-        subject.outputs[i] = (qrt_port){i ? "second" : "first", QRT_F32, answers.expected[i].shape,
+        subject.outputs[i] = (qrt_port){names[i], QRT_F32, answers.expected[i].shape,
                                         .max = answers.expected[i].shape};
     answers.region = test->region;
     answers.sample = &(struct sample){.label = label};
@@ -51,6 +54,18 @@ static void boxes_match_by_overlap_and_class(const struct test *test) {
     assert_float_equal(measure(test, metric, answers, 0), 2.0 / 4, 1e-6);
     metric.boxes.iou = 0.7;
     assert_true(measure(test, metric, answers, 0) == 0);
+}
+
+static void boxes_may_come_with_their_classes(const struct test *test) {
+    const struct array boxes = FLOATS(DIMS(1, 3, 4), 0, 0, 9, 9, 20, 20, 30, 30, 0, 0, 0, 0);
+    const struct array scores = FLOATS(DIMS(1, 3), 0.9F, 0.8F, 0);
+    const struct array expected[] = {boxes, scores, FLOATS(DIMS(1, 3), 7, 2, 0)};
+    const struct array found[] = {boxes, scores, FLOATS(DIMS(1, 3), 7, 3, 0)};
+    struct metric metric = {.boxes = {.output = "first", .scores_output = "second"}};
+    struct answers answers = {.found = found, .expected = expected, .output_count = 3};
+    assert_true(measure(test, metric, answers, 0) == 1);
+    metric.boxes.classes_output = "third";
+    assert_true(measure(test, metric, answers, 0) == 0.5);
 }
 
 static void boxes_may_be_joined_to_their_scores(const struct test *test) {
@@ -157,6 +172,36 @@ static void a_missed_goal_says_what_blocks_it(const struct test *test) {
         assert_true(tuning.trials[i].score.metric <= tuning.trials[tuning.chosen].score.metric);
 }
 
+/* The first trial takes over a second, if `user` says so. */
+static double slow_and_poor_score(void *user, const char *sample, int64_t label,
+                                  const qrt_array *outputs, const qrt_array *fp32_outputs,
+                                  size_t output_count) {
+    (void)sample, (void)label, (void)output_count;
+    bool exact = memcmp(outputs->data, fp32_outputs->data, sizeof(float[8])) == 0, *slow = user;
+    if (!exact && *slow) {
+        sleep(1);
+        *slow = false;
+    }
+    return exact;
+}
+
+static void a_time_limit_starts_no_more_trials(const struct test *test) {
+    bool slow = true;
+    struct goal goal = {{LOSS_RELATIVE, 0.01},
+                        .metric = {.callback = slow_and_poor_score, .user = &slow},
+                        .max_trials = 3,
+                        .max_seconds = 1};
+    struct compile_result result = compile_job(test, tuning_job(test, 0, goal));
+    assert_int_equal(result.diagnosis.tuning.trial_count, 1);
+    assert_mentions(result.diagnosis.tuning.blocker, "--max-time");
+    assert_non_null(open_plan_bytes(test, result.plan));
+
+    goal.max_seconds = 1000;
+    struct tuning tuning = compile_job(test, tuning_job(test, 0, goal)).diagnosis.tuning;
+    assert_int_equal(tuning.trial_count, 3);
+    assert_mentions(tuning.blocker, "--max-trials");
+}
+
 static void a_full_cache_changes_no_score(const struct test *test) {
     struct compile_job job = tuning_job(test, 0, (struct goal){0});
     struct compile_result result = compile_job(test, job);
@@ -237,12 +282,14 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(top_k_cosine_and_agreement),
         TEST(boxes_match_by_overlap_and_class),
+        TEST(boxes_may_come_with_their_classes),
         TEST(boxes_may_be_joined_to_their_scores),
         TEST(a_goal_that_is_met_changes_nothing),
         TEST(only_the_layer_at_fault_returns_to_float),
         TEST(an_embedding_table_can_return_to_float),
         TEST(a_better_method_can_be_enough),
         TEST(a_missed_goal_says_what_blocks_it),
+        TEST(a_time_limit_starts_no_more_trials),
         TEST(a_full_cache_changes_no_score),
         TEST(goals_are_checked_before_calibration),
         TEST(a_callback_can_be_the_metric),
