@@ -3,6 +3,7 @@
 #include "calib/graph/blocks.h"
 #include "calib/graph/quantization.h"
 #include "calib/observe/engine.h"
+#include "calib/ops/picks.h"
 #include "calib/ops/transformer.h"
 #include "calib/quantize/scales.h"
 
@@ -15,7 +16,9 @@ struct prober {
     struct region *region, *scratch;
     const struct statistics *statistics;
     struct reporter *reporter;
-    const struct graph *graph; /* A clone without its last softmaxes. */
+    const struct graph
+        *graph;         /* A clone without its last softmaxes, and with candidates as outputs. */
+    const bool *picked; /* By value id. */
     struct engine *engine;
     const int64_t *dims; /* Of the first witness. */
     int witness_count;
@@ -67,11 +70,22 @@ static double output_variance(const struct prober *prober, const struct value *o
     return variance > 1e-6 * power ? variance : power; /* A constant is held to its size. */
 }
 
+static void note_computed(void *user, const struct value *value, const struct array *array) {
+    (void)array;
+    ((bool *)user)[value->id] = true;
+}
+
+/* Candidates may lie in a branch that this witness does not take. */
 static bool record_witness(struct prober *prober, int witness, qrt_error *error) {
     const struct graph *graph = prober->graph;
+    bool *computed = NEW(prober->scratch, bool, graph->value_count);
     const struct array *outputs =
-        qrt_engine_run(prober->engine, prober->statistics->witnesses[witness].inputs, NULL, error);
+        qrt_engine_run(prober->engine, prober->statistics->witnesses[witness].inputs,
+                       &(struct observer){note_computed, computed}, error);
     for (int i = 0; outputs && i < graph->output_count; i++) {
+        uint32_t id = graph->outputs[i].value->id;
+        if (!computed[id] || prober->picked[id])
+            continue;
         size_t count = (size_t)qrt_array_elements(&outputs[i]);
         double variance = output_variance(prober, graph->outputs[i].value);
         prober->energies[i] += variance * (double)count;
@@ -85,7 +99,10 @@ static bool record_witness(struct prober *prober, int witness, qrt_error *error)
 struct prober *qrt_prober_create(struct region *region, const struct statistics *statistics,
                                  const struct settings *settings, struct reporter *reporter,
                                  qrt_error *error) {
-    const struct graph *graph = without_softmaxes(region, statistics->graph);
+    struct graph *graph = without_softmaxes(region, statistics->graph);
+    struct picks picks = qrt_find_picks(region, graph);
+    for (size_t i = 0; i < picks.candidate_count; i++)
+        qrt_graph_output(graph, picks.candidates[i]->name, picks.candidates[i]);
     struct prober *prober = NEW(region, struct prober, 1);
     *prober = (struct prober){
         .region = region,
@@ -93,6 +110,7 @@ struct prober *qrt_prober_create(struct region *region, const struct statistics 
         .statistics = statistics,
         .reporter = reporter,
         .graph = graph,
+        .picked = picks.picked,
         .engine = qrt_engine_create(region, graph, settings->threads),
         .exact = NEW(region, struct array, MAX_WITNESSES * graph->output_count),
         .energies = NEW(region, double, graph->output_count),

@@ -3,6 +3,7 @@
 #include "calib/fuse/fuse.h"
 #include "calib/graph/quantization.h"
 #include "calib/quantize/range.h"
+#include "calib/report/picked.h"
 #include "calib/tune/score.h"
 #include "runtime/context.h"
 
@@ -277,9 +278,10 @@ static bool trace_samples(struct region *region, const struct workshop *workshop
     }
     for (size_t i = 0; i < trace->layer_count + (size_t)workshop->graph->output_count; i++)
         find_spread(&tracer.gauges[i]);
+    trace->agreement = ratio_value(tracer.agreement);
+    qrt_judge_picked_outputs(trace);
     for (int i = 0; i < workshop->graph->output_count; i++)
         trace->sqnr_db = fmin(trace->sqnr_db, qrt_difference_db(&trace->outputs[i]));
-    trace->agreement = ratio_value(tracer.agreement);
     return true;
 }
 
