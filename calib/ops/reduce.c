@@ -89,7 +89,13 @@ static struct view as_image(struct lowering *lowering, struct view view, const b
                 qrt_dim_multiply(lowering->dims, image.dims[group], view.shape.dims[axis]);
         }
     }
-    return qrt_as_rows(lowering, qrt_as_shape(lowering, qrt_view_transpose(view, &order), &image));
+    view = qrt_as_shape(lowering, qrt_view_transpose(view, &order), &image);
+    if (image.dims[3] == DIM_ONE) { /* Vectors then run along the width, so it should be long. */
+        image.dims[2] = qrt_dim_multiply(lowering->dims, image.dims[1], image.dims[2]);
+        image.dims[1] = DIM_ONE;
+        qrt_view_reshape(lowering->dims, &view, &image);
+    }
+    return qrt_as_rows(lowering, view);
 }
 
 static bool lower(struct lowering *lowering, const struct node *node, qrt_error *error) {

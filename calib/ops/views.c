@@ -37,8 +37,19 @@ static bool keeps_channel_count(const struct graph *graph, const struct node *no
     return channels > 0 && channels == qrt_value_dim(graph, node->outputs[0], -1);
 }
 
+/* So a detector's heads write straight into the concat that joins them. */
+static void place_reshape(struct lowering *lowering, const struct node *node) {
+    const struct value *input = node->inputs[0], *output = node->outputs[0];
+    if (input->use_count == 1 && input->producer && input->producer->op->rule == RULE_WEIGHTED &&
+        element_count(lowering->dims, &input->shape) ==
+            element_count(lowering->dims, &output->shape))
+        qrt_wish_reshaped(lowering, input, output);
+}
+
 static bool lower_reshape(struct lowering *lowering, const struct node *node, qrt_error *error) {
     (void)error;
+    if (qrt_lies_reshaped(lowering, node->inputs[0]))
+        return true;
     struct view input = qrt_read(lowering, node->inputs[0]);
     struct shape before = {1, {element_count(lowering->dims, &input.shape)}};
     struct shape after = {1, {element_count(lowering->dims, node->attributes)}};
@@ -61,6 +72,7 @@ const struct op qrt_op_reshape = {
     .lower = lower_reshape,
     .accepts = accepts_reshape,
     .takes_channel_scales = keeps_channel_count,
+    .place = place_reshape,
 };
 
 static bool infer_transpose(struct graph *graph, struct node *node, qrt_error *error) {

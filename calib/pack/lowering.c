@@ -12,6 +12,7 @@ struct home {
     struct padding room;       /* For a root: the widest border in its tree. */
     const struct value *whole; /* The value that it should be written into, and where. */
     dim_id origin[QRT_MAX_RANK];
+    const struct value *reshaped; /* The same elements, whose place it should share. */
     struct view output; /* The caller's buffer, if the value may be written straight there. */
     struct view view;   /* Its type is 0 until the value has a place. */
     struct view rows;   /* What qrt_read_rows made of it. */
@@ -47,6 +48,11 @@ void qrt_wish_inside(struct lowering *lowering, const struct value *part, const 
         return;
     home->whole = whole;
     memcpy(home->origin, origin, (size_t)part->shape.rank * sizeof *origin);
+}
+
+void qrt_wish_reshaped(struct lowering *lowering, const struct value *value,
+                       const struct value *reshaped) {
+    home_of(lowering, value)->reshaped = reshaped;
 }
 
 /* Hands a value's border up to its root. Where a whole has other pixels in the way, the part stays
@@ -140,9 +146,29 @@ static struct view allocate(struct lowering *lowering, const struct value *value
         (dim_id[]){DIM_ZERO, room->before[0], room->before[1], DIM_ZERO}, &value->shape);
 }
 
+/* False if the wish cannot be met, or would save no copy. */
+static bool share_reshaped_place(struct lowering *lowering, const struct value *value) {
+    struct home *home = home_of(lowering, value);
+    if (!home->reshaped || !home_of(lowering, home->reshaped)->whole)
+        return false;
+    struct view view = qrt_write(lowering, home->reshaped);
+    if (!qrt_view_reshape(lowering->dims, &view, &value->shape) ||
+        view.strides[value->shape.rank - 1] != DIM_ONE)
+        return false;
+    qrt_alias(lowering, value, view);
+    return true;
+}
+
+bool qrt_lies_reshaped(const struct lowering *lowering, const struct value *value) {
+    const struct home *home = home_of(lowering, value);
+    const struct view *place = home->reshaped ? &home_of(lowering, home->reshaped)->view : NULL;
+    return place && place->type && place->buffer == home->view.buffer &&
+           place->offset == home->view.offset;
+}
+
 struct view qrt_write(struct lowering *lowering, const struct value *value) {
     struct home *home = home_of(lowering, value);
-    if (home->view.type)
+    if (home->view.type || share_reshaped_place(lowering, value))
         return home->view;
     if (home->whole)
         home->view = qrt_view_window(lowering->dims, qrt_write(lowering, home->whole), home->origin,

@@ -27,6 +27,10 @@ void qrt_wish_border(struct lowering *lowering, const struct value *image,
 void qrt_wish_inside(struct lowering *lowering, const struct value *part, const struct value *whole,
                      const dim_id *origin);
 
+/* Asks for `value` to be written where `reshaped` is to lie, if that is inside another value. */
+void qrt_wish_reshaped(struct lowering *lowering, const struct value *value,
+                       const struct value *reshaped);
+
 /* Reading. */
 
 /* The value where it lies: for steps that take any layout and read exactly. */
@@ -56,6 +60,9 @@ void qrt_alias(struct lowering *lowering, const struct value *value, struct view
 /* Whether `part` was written at `place`, as qrt_wish_inside asked. */
 bool qrt_lies_at(const struct lowering *lowering, const struct value *part,
                  const struct view *place);
+
+/* Whether `value` was written as qrt_wish_reshaped asked. */
+bool qrt_lies_reshaped(const struct lowering *lowering, const struct value *value);
 
 /* Where the output of quantize_rows keeps the grids of its rows. */
 struct row_grids {
