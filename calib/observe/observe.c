@@ -104,7 +104,10 @@ static void add_patches(struct observation *observation, const struct node *node
 
 static void on_value(void *user, const struct value *value, const struct array *array) {
     struct observation *observation = user;
-    if (observation->statistics->tensors[value->id])
+    if (qrt_opens_branch(value->producer))
+        add_tensor(observation, value,
+                   &(struct array){QRT_F32, .data = &(float){*(const uint8_t *)array->data}});
+    else if (observation->statistics->tensors[value->id])
         add_tensor(observation, value, array);
     if (value->producer && value->producer->op->rule == RULE_RECURRENT)
         add_patches(observation, value->producer, array);

@@ -9,8 +9,12 @@ const struct node *qrt_sole_clamp(const struct value *value) {
     return consumer && consumer->op == &qrt_op_clamp ? consumer : NULL;
 }
 
+bool qrt_opens_branch(const struct node *node) {
+    return node && (node->op == &qrt_op_if || node->op == &qrt_op_else);
+}
+
 static void add_tensor(struct statistics *statistics, const struct value *value) {
-    if (value->type != QRT_F32 || qrt_sole_clamp(value))
+    if ((value->type != QRT_F32 && !qrt_opens_branch(value->producer)) || qrt_sole_clamp(value))
         return;
     struct region *region = statistics->region;
     int64_t channels = value->shape.rank ? qrt_value_dim(statistics->graph, value, -1) : 1;

@@ -62,6 +62,10 @@ void qrt_statistics_offer(struct statistics *statistics, uint32_t hash, const st
 const struct tensor_statistics *qrt_statistics_of(const struct statistics *statistics,
                                                   const struct value *value);
 
+/* The token of such a marker has statistics too: of its condition, as 0 or 1. `node` may be NULL.
+ */
+bool qrt_opens_branch(const struct node *node);
+
 /* The clamp that is a value's only use, or NULL. */
 const struct node *qrt_sole_clamp(const struct value *value);
 

@@ -4,7 +4,8 @@
 
 #include "calib/tune/build.h"
 
-/* Warns of each, and returns their names, and then NULL. One inside another is not listed. */
+/* Returns their names, and then NULL, and warns of each that could have had int8 nodes. One inside
+ * another is not listed. */
 const char **qrt_untaken_branches(const struct workshop *workshop, const struct findings *findings);
 
 #endif

@@ -1,5 +1,7 @@
 /* Branches and loops, from the builder to the plan. tests/fixtures/onnx_control has more. */
 #include "calib/fuse/fuse.h"
+#include "calib/ops/arithmetic.h"
+#include "calib/ops/indexing.h"
 #include "calib/ops/quantized.h"
 #include "calib/simplify/simplify.h"
 #include "calib/tune/score.h"
@@ -110,6 +112,38 @@ static void an_untaken_branch_stays_in_float(const struct test *test) {
     assert_null(result.diagnosis.untaken[1]);
 }
 
+static struct value *conv_or_nothing(struct model *model, bool side) {
+    return side ? own_conv(model, side) : model->outer;
+}
+
+static void an_untaken_branch_is_listed_even_if_empty(const struct test *test) {
+    struct model model = start_model(test);
+    add_output(&model.net, add_if(&model, -2, conv_or_nothing));
+    struct compile_result result = check_model(&model, 0.5F);
+    assert_string_equal(result.diagnosis.untaken[0], "choice/else");
+    assert_null(result.diagnosis.untaken[1]);
+}
+
+/* A convolution, and beside it a search that finds nothing. */
+static struct value *fruitless_search(struct model *model, bool side) {
+    struct graph *graph = model->net.graph;
+    struct value *y = own_conv(model, side);
+    struct value *flat =
+        qrt_build_reshape(graph, "flat", y, (struct shape){1, {qrt_dim(graph->dims, 576)}});
+    struct value *huge = qrt_build_compute(graph, "huge", COMPUTE_GREATER,
+                                           INPUTS(flat, qrt_build_scalar(graph, "limit", 1e6F)));
+    struct value *found =
+        qrt_build_gather(graph, "found", flat, qrt_build_find(graph, "where", huge), 0);
+    return qrt_build_concat(graph, "both", 0,
+                            INPUTS(flat, add_unary(&model->net, UNARY_SIGMOID, found)));
+}
+
+static void a_branch_with_an_empty_tensor_was_still_taken(const struct test *test) {
+    struct model model = start_model(test);
+    add_output(&model.net, add_if(&model, 0, fruitless_search));
+    assert_null(check_model(&model, 0.5F).diagnosis.untaken[0]);
+}
+
 static struct value *wide_or_tall(struct model *model, bool side) {
     return add_conv(&model->net, model->outer, side ? 24 : 8,
                     (struct square){.size = 3, .stride = side ? 2 : 1});
@@ -125,6 +159,26 @@ static struct value *same_concat(struct model *model, bool side) {
     struct value *both = add_node(&model->net, &qrt_op_concat, &(struct axis_attributes){3},
                                   INPUTS(model->outer, model->input));
     return side ? add_relu(&model->net, both) : both;
+}
+
+/* As a detector's heads are joined. One that has another reader is copied. */
+static void layers_write_into_a_concat_through_a_reshape(const struct test *test) {
+    for (int shared = 0; shared < 2; shared++) {
+        struct model model = start_model(test);
+        struct graph *graph = model.net.graph;
+        struct value *heads[2], *parts[2];
+        for (int i = 0; i < 2; i++) {
+            heads[i] =
+                add_conv(&model.net, model.outer, 12, (struct square){.size = 3, .stride = 1 + i});
+            parts[i] = qrt_build_reshape(graph, "rows", heads[i],
+                                         qrt_constant_shape(graph, &DIMS(1, i ? 27 : 108, 4)));
+        }
+        add_output(&model.net, add_unary(&model.net, UNARY_SIGMOID,
+                                         qrt_build_concat(graph, "all", 1, parts, 2)));
+        if (shared)
+            add_output(&model.net, add_unary(&model.net, UNARY_TANH, heads[1]));
+        assert_int_equal(steps_of(test, check_model(&model, 0.5F), STEP_COPY), shared);
+    }
 }
 
 static void a_concat_is_not_taken_from_the_other_branch(const struct test *test) {
@@ -253,7 +307,10 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(branches_share_an_outer_weight),
         TEST(an_untaken_branch_stays_in_float),
+        TEST(an_untaken_branch_is_listed_even_if_empty),
+        TEST(a_branch_with_an_empty_tensor_was_still_taken),
         TEST(branches_may_differ_in_size),
+        TEST(layers_write_into_a_concat_through_a_reshape),
         TEST(a_concat_is_not_taken_from_the_other_branch),
         TEST(each_branch_dequantizes_for_itself),
         TEST(a_branch_that_cannot_be_built_fails_when_taken),
