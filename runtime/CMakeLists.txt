@@ -5,10 +5,11 @@ target_include_directories(qrt_runtime PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(qrt_runtime PRIVATE QRT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(qrt_runtime PUBLIC qrt_kernels)
 
-# These run once for a plan or a context, so in the edge build their size counts for more.
+# These run seldom, so in the edge build their size counts for more.
 if(QRT_EDGE)
   set_source_files_properties(
-    choices.c cpu.c error.c host.c plan.c prepare.c quota.c sections.c system.c topology.c verify.c
+    bands.c choices.c cpu.c error.c host.c plan.c prepare.c quota.c sections.c separate.c system.c
+    topology.c turns.c verify.c
     PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 endif()
 
