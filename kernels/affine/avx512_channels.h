@@ -16,18 +16,18 @@ ALWAYS_INLINE void sort_into_quarters(floats batch[BATCH_VECTORS]) {
     batch[3] = _mm512_shuffle_f32x4(high[0], high[1], 0xDD);
 }
 
-/* Each int32 takes one byte, and zeros above it. */
-ALWAYS_INLINE __m512i spread_quarter(byte_vector bytes, int v) {
-    const int_vector places = (int_vector)_mm512_set4_epi32(3, 2, 1, 0) + (4 * v - 256);
-    return _mm512_shuffle_epi8((__m512i)bytes, (__m512i)places);
+/* A shuffle by which each int32 takes one byte, and zeros above it. */
+ALWAYS_INLINE __m512i quarter_places(int v) {
+    return (__m512i)((int_vector)_mm512_set4_epi32(3, 2, 1, 0) + (4 * v - 256));
 }
 
 ALWAYS_INLINE floats widen_quarter(byte_vector bytes, int v) {
-    return _mm512_cvtepi32_ps(spread_quarter(bytes, v));
+    return _mm512_cvtepi32_ps(_mm512_shuffle_epi8((__m512i)bytes, quarter_places(v)));
 }
 
 ALWAYS_INLINE floats widen_quarter_onto(byte_vector bytes, int v) {
-    return floats_of((words)spread_quarter(bytes, v) | bits_of(splat(0x1p23F)));
+    return (floats)_mm512_mask_shuffle_epi8((__m512i)splat(0x1p23F), 0x1111111111111111U,
+                                            (__m512i)bytes, quarter_places(v));
 }
 
 ALWAYS_INLINE byte_vector pack_quarters(word_vector first_two, word_vector last_two) {

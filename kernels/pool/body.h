@@ -44,14 +44,18 @@ ALWAYS_INLINE floats scale_sum(const struct pool_run *run, int_vector sum, float
 }
 
 /* Up to MAX_WORD_TAPS, the sums fit in words, and no product is too large to round. */
+ALWAYS_INLINE word_vector scale_words(const struct pool_run *run, word_vector sum) {
+    float factor = run->factor * 0x1p-16F;
+    return vector_join(vector_round(scale_sum(run, vector_split(sum, 0), factor)),
+                       vector_round(scale_sum(run, vector_split(sum, 1), factor)));
+}
+
 ALWAYS_INLINE word_vector small_average(const struct pool_run *run, const uint8_t *first) {
     word_vector sum = vector_of_word((int16_t)(-run->input_zero * run->rows * run->columns));
     for (int64_t row = 0; row < run->rows; row++)
         for (int64_t column = 0; column < run->columns; column++)
             sum += vector_widen(first + tap_offset(run, row, column));
-    float factor = run->factor * 0x1p-16F;
-    return vector_join(vector_round(scale_sum(run, vector_split(sum, 0), factor)),
-                       vector_round(scale_sum(run, vector_split(sum, 1), factor)));
+    return scale_words(run, sum);
 }
 
 ALWAYS_INLINE word_vector large_average(const struct pool_run *run, const uint8_t *first) {
@@ -106,8 +110,35 @@ static void max_bytes(const struct pool_run *run) {
     pool(run, window_max_bytes, 1);
 }
 
+/* 3x3 windows at a stride of 1 share their columns, so each of those is summed once. */
+ALWAYS_INLINE void slide_averages(struct pool_run run) {
+    const word_vector zeros = vector_of_word((int16_t)(-3 * run.input_zero));
+    for (int64_t at = 0; at < run.channels; at += VECTOR_BYTES) {
+        const uint8_t *input = (const uint8_t *)run.input + at;
+        word_vector last[2] = {0}, last_two[2] = {0}, sums[2];
+        for (int64_t pixel = -2; pixel < run.pixels; pixel++, input += run.column_stride) {
+            EACH (2) {
+                word_vector column = zeros;
+                for (int row = 0; row < 3; row++)
+                    column += vector_widen(input + row * run.row_stride + v * VECTOR_WORDS);
+                sums[v] = last_two[v] + column;
+                last_two[v] = last[v] + column;
+                last[v] = column;
+            }
+            if (pixel >= 0)
+                vector_store_first(
+                    (uint8_t *)run.output + pixel * run.output_stride + at,
+                    vector_narrow(scale_words(&run, sums[0]), scale_words(&run, sums[1])),
+                    run.channels - at);
+        }
+    }
+}
+
 static void average_bytes(const struct pool_run *run) {
-    pool(run, window_average_bytes, 1);
+    if (run->rows == 3 && run->columns == 3 && run->input_stride == run->column_stride)
+        slide_averages(*run);
+    else
+        pool(run, window_average_bytes, 1);
 }
 
 static void max_floats(const struct pool_run *run) {

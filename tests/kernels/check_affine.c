@@ -65,6 +65,11 @@ bool check_affine_channels(struct trial *trial) {
     struct random *random = &trial->random;
     int64_t channels = random_between(random, 32, trial->index % 4 ? 200 : 2200);
     int64_t pixels = random_between(random, 5, 12);
+    if (trial->index % 4 == 1) { /* Dense rows that are joined to fill whole vectors. */
+        const struct tensor *dense =
+            trial_tensor(trial, QRT_U8, DENSE, SHAPE(pixels + 20, channels & -16));
+        return verify_affine(trial, dense, dense);
+    }
     const struct tensor *input = trial_tensor(trial, QRT_U8, STRIDED, SHAPE(pixels, channels));
     return verify_affine(
         trial, input,

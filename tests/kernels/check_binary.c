@@ -108,8 +108,13 @@ bool check_binary_channels(struct trial *trial) {
     struct random *random = &trial->random;
     int64_t channels = random_between(random, 32, trial->index % 5 ? 200 : 1200);
     int64_t pixels = random_between(random, 5, 12);
-    const struct tensor *left = trial_tensor(trial, QRT_U8, STRIDED, SHAPE(2, pixels, channels));
-    const struct tensor *output = trial_tensor(trial, QRT_U8, STRIDED, SHAPE(2, pixels, channels));
+    unsigned layout = trial->index % 3 ? STRIDED : DENSE;
+    if (layout == DENSE) { /* Such rows are joined to fill whole vectors. */
+        channels &= -16;
+        pixels += 20;
+    }
+    const struct tensor *left = trial_tensor(trial, QRT_U8, layout, SHAPE(2, pixels, channels));
+    const struct tensor *output = trial_tensor(trial, QRT_U8, layout, SHAPE(2, pixels, channels));
     struct tensor *right = trial_tensor(trial, draw_u8_or_f32(trial), DENSE, SHAPE(2, 1, channels));
     if (right->type == QRT_F32)
         *(float *)right->data = INFINITY;
