@@ -25,6 +25,7 @@ struct filter {
     struct parts picks;        /* Each part's channels, as indices into a lane. */
     struct parts initial, scale, offset;
     __m512i low, high;
+    bool clamps; /* To less than 0..255, which packing does. */
 };
 
 /* Constants in each function that takes them. */
@@ -91,6 +92,7 @@ static bool prepare(const struct depthwise_piece *piece, int64_t channel, struct
     }
     filter->low = _mm512_set1_epi8((char)(int)piece->clamp.low);
     filter->high = _mm512_set1_epi8((char)(int)piece->clamp.high);
+    filter->clamps = piece->clamp.low > 0 || piece->clamp.high < UINT8_MAX;
 
     const struct channel_block *first = piece->constants;
     struct blocks constants = {(const uint8_t *)(first + channel / CHANNEL_BLOCK), sizeof *first,
@@ -177,6 +179,8 @@ ALWAYS_INLINE __m512i requantize(const struct filter *filter, struct parts sums)
                                (floats)filter->offset.part[p]));
     __m512i bytes = _mm512_packus_epi16((__m512i)vector_join(sums.part[0], sums.part[1]),
                                         (__m512i)vector_join(sums.part[2], sums.part[3]));
+    if (__builtin_expect(!filter->clamps, true))
+        return bytes;
     return _mm512_min_epu8(_mm512_max_epu8(bytes, filter->low), filter->high);
 }
 
