@@ -8,7 +8,7 @@
 
 bool qrt_build_plan(struct region *region, const struct workshop *workshop,
                     const struct override *overrides, struct build *build, qrt_error *error) {
-    *build = (struct build){.graph = qrt_graph_clone(region, workshop->graph)};
+    *build = (struct build){workshop->graph, .graph = qrt_graph_clone(region, workshop->graph)};
     if (workshop->quantizer)
         build->findings = qrt_quantize(workshop->quantizer, build->graph, overrides);
     if (workshop->given)

@@ -18,6 +18,7 @@ struct workshop {
 };
 
 struct build {
+    const struct graph *source;  /* The workshop's. */
     struct graph *graph;         /* Fused. */
     const struct graph *unfused; /* The same before that, with the same ids. */
     const bool *unrounded;       /* What qrt_fuse returned. */

@@ -1,6 +1,7 @@
 #include "importers/export/targets.h"
 
 #include "importers/onnx/onnx.h"
+#include "importers/tflite/tflite.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -10,6 +11,7 @@
 
 static const struct export_format *const formats[] = {
     &qrt_onnx_export,
+    &qrt_tflite_export,
     NULL,
 };
 

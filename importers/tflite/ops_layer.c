@@ -7,7 +7,6 @@
 
 /* The options of all ops with a window begin alike. Each pair has its width first. */
 enum { OPTION_PADDING, OPTION_STRIDES, OPTION_OWN = 3 };
-enum { PADDING_SAME, PADDING_VALID };
 enum { MAX_WINDOW = 1 << 16 };
 
 static bool set_pair(struct tflite_site *site, uint32_t pair[2], int64_t height, int64_t width) {

@@ -3,32 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* The places of fields in the schema's tables. */
-enum { MODEL_CODES = 1, MODEL_SUBGRAPHS = 2, MODEL_BUFFERS = 4, MODEL_SIGNATURES = 7 };
-enum { CODE_SHORT = 0, CODE_CUSTOM = 1, CODE_BUILTIN = 3 };
-enum { BUFFER_DATA, BUFFER_OFFSET, BUFFER_SIZE };
-enum { SIGNATURE_KEY = 2, SIGNATURE_SUBGRAPH = 4 };
-enum { SUBGRAPH_TENSORS, SUBGRAPH_INPUTS, SUBGRAPH_OUTPUTS, SUBGRAPH_OPERATORS };
-enum {
-    TENSOR_SHAPE,
-    TENSOR_TYPE,
-    TENSOR_BUFFER,
-    TENSOR_NAME,
-    TENSOR_QUANTIZATION,
-    TENSOR_IS_VARIABLE,
-    TENSOR_SPARSITY,
-    TENSOR_SIGNATURE
-};
-enum { GRID_SCALES = 2, GRID_ZERO_POINTS = 3, GRID_DETAILS_TYPE = 4, GRID_AXIS = 6 };
-enum {
-    OPERATOR_CODE = 0,
-    OPERATOR_INPUTS = 1,
-    OPERATOR_OUTPUTS = 2,
-    OPERATOR_OPTIONS = 4,
-    OPERATOR_CUSTOM_OPTIONS = 5,
-    OPERATOR_LATER_OPTIONS = 12
-};
-
 enum { BUILTIN_CUSTOM = 32, BUILTIN_COMPOSITE = 206 };
 
 /* From code 0 on. Those that follow are StableHLO's. */
@@ -55,6 +29,15 @@ static const char builtin_names[] =
     "RANDOM_UNIFORM MULTINOMIAL GELU DYNAMIC_UPDATE_SLICE RELU_0_TO_1 UNSORTED_SEGMENT_PROD "
     "UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_SUM ATAN2 UNSORTED_SEGMENT_MIN SIGN BITCAST "
     "BITWISE_XOR RIGHT_SHIFT ";
+
+int qrt_tflite_builtin_code(const char *kind) {
+    size_t length = strlen(kind);
+    int code = 0;
+    for (const char *name = builtin_names; strncmp(name, kind, length) != 0 || name[length] != ' ';
+         name = strchr(name, ' ') + 1)
+        code++;
+    return code;
+}
 
 struct parser {
     struct flat_buffer *buffer;

@@ -145,14 +145,6 @@ static inline const char *part_name(const struct tflite_site *site, const char *
     return qrt_part_name(site->graph, site->name, part);
 }
 
-enum tflite_activation {
-    ACTIVATION_NONE,
-    ACTIVATION_RELU,
-    ACTIVATION_RELU_N1_TO_1,
-    ACTIVATION_RELU6,
-    ACTIVATION_TANH
-};
-
 /* Applies the activation that an option names. */
 struct value *qrt_tflite_activate(struct tflite_site *site, struct value *x, int field);
 
