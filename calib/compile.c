@@ -69,7 +69,8 @@ static bool quantize(const struct compile_job *job, struct workshop *workshop,
             error, QRT_BAD_OPTION,
             "the model is already quantized, which leaves --max-loss nothing to tune");
     bool asked = job->saved_count > 0 || job->save_statistics || job->goal.loss.kind;
-    if (!census.quantized || asked || (census.open_layers > 0 && job->samples))
+    bool useful = census.open_layers > 0 || job->settings.every_range;
+    if (!census.quantized || asked || (useful && job->samples))
         return calibrate(job, workshop, result, error);
     if (census.open_layers > 0)
         qrt_warn(

@@ -48,8 +48,9 @@ struct patterns {
 };
 
 struct settings {
-    bool fp32;      /* Leave every layer in float. */
-    bool unbounded; /* Lift the AVX2 weight bound. */
+    bool fp32;        /* Leave every layer in float. */
+    bool unbounded;   /* Lift the AVX2 weight bound. */
+    bool every_range; /* Use any data to calibrate, even if the model's layers are all quantized. */
     bool disabled[PASS_COUNT];
     enum range_method ranges;
     struct patterns exclude; /* These stay in float. */

@@ -6,12 +6,14 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import cache
+import litert
 import report
 from peers import Infer, onnx_infer, onnx_session
 from processes import command, isolated, noting_failure, progress
@@ -19,6 +21,7 @@ from suite import (
     SUITE,
     Floats,
     Model,
+    Tensors,
     batches,
     existing_path,
     has_random_weights,
@@ -66,6 +69,30 @@ def openvino(path: Path) -> tuple[Infer, str]:
     return lambda batch: request.infer(batch)[0], in_int8(layers)
 
 
+def int8_ports(path: Path) -> tuple[Callable[[Floats], Any], Callable[[Any], Floats]]:
+    """From real numbers to a TFLite file's input, and from its output back."""
+    interpreter = litert.load(path, litert.OpResolverType.BUILTIN_REF)
+    (first,), (last,) = interpreter.get_input_details(), interpreter.get_output_details()
+    scale, zero_point = first["quantization"]
+    return (
+        lambda reals: (np.rint(reals / scale) + zero_point).clip(-128, 127).astype(np.int8),
+        lambda stored: litert.real_numbers(last, stored).astype(np.float32),
+    )
+
+
+def run_litert(kernels: str, path: Path) -> tuple[Infer, str]:
+    interpreter = litert.load(path, litert.OpResolverType[kernels])
+    types = {tensor["dtype"] for tensor in interpreter.get_tensor_details()}
+    stored, real = int8_ports(path)
+
+    def infer(batch: Tensors) -> Floats:
+        interpreter.set_tensor(interpreter.get_input_details()[0]["index"], stored(batch[0]))
+        interpreter.invoke()
+        return real(interpreter.get_tensor(interpreter.get_output_details()[0]["index"]))
+
+    return infer, "all" if types <= {np.int8, np.int32} else "not all"
+
+
 @dataclass(frozen=True)
 class Format:
     file: str  # What --export is given.
@@ -74,6 +101,13 @@ class Format:
 
 FORMATS = {
     "onnx": Format("model.onnx", {"ONNX Runtime": onnx_runtime, "OpenVINO": openvino}),
+    "tflite": Format(
+        "model.tflite",
+        {
+            "LiteRT, XNNPACK": partial(run_litert, "AUTO"),
+            "LiteRT, own kernels": partial(run_litert, "BUILTIN_WITHOUT_DEFAULT_DELEGATES"),
+        },
+    ),
 }
 
 
@@ -81,7 +115,8 @@ FORMATS = {
 class Comparison:
     """Of one runtime's logits with the plan's."""
 
-    agreement: float
+    agreement: float  # Of scores that tie, the first is the answer.
+    agreement_with_ties: float  # The plan's answer is among the best.
     sqnr_db: float
     top1: float
     plan_top1: float
@@ -94,6 +129,7 @@ def compare(logits: Floats, planned: Floats, labels: list[int], layers: str = ""
     guesses, expected = logits.argmax(axis=1), planned.argmax(axis=1)
     return Comparison(
         agreement=float((guesses == expected).mean()),
+        agreement_with_ties=float((logits[range(len(logits)), expected] == logits.max(1)).mean()),
         sqnr_db=float(10 * np.log10(signal / max(noise, signal * 1e-15))),
         top1=float((guesses == labels).mean()),
         plan_top1=float((expected == labels).mean()),
@@ -119,7 +155,24 @@ def run_imported(qrt: Path, export: Path, samples: Path) -> tuple[Floats, str]:
     """An export needs no data to become a plan again."""
     plan = export.with_name("imported.qplan")
     summary = command(qrt, "compile", export, "-o", plan, "--threads", 1)
-    return run_plan(qrt, plan, samples), f"{summary['int8_mac_share']:.1%} of the MACs"
+    share = f"{summary['int8_mac_share']:.1%} of the MACs"
+    if export.suffix != ".tflite":
+        return run_plan(qrt, plan, samples), share
+    stored, real = int8_ports(export)
+    integers = export.with_name("integers.npy")
+    np.save(integers, np.stack([stored(sample) for sample in load_tensors(samples)[0]]))
+    return real(run_plan(qrt, plan, integers)), share
+
+
+def with_softmax(source: Path, path: Path) -> Path:
+    import onnx
+
+    model = onnx.load(source)
+    output = model.graph.output[0]
+    model.graph.node.append(onnx.helper.make_node("Softmax", [output.name], ["probabilities"]))
+    output.name = "probabilities"
+    onnx.save(model, path)
+    return path
 
 
 def check_format(
@@ -133,6 +186,8 @@ def check_format(
         plan, export = Path(scratch) / "model.qplan", Path(scratch) / form.file
         flags = [*report.calibration_flags(model, options), "--shape", f"1x3x{crop}x{crop}"]
         source = model.path(options.folder)
+        if options.softmax:
+            source = with_softmax(source, Path(scratch) / "source.onnx")
         command(qrt, "compile", source, *flags, "-o", plan, "--export", export, "--threads", 1)
         planned = run_plan(qrt, plan, samples)
         for name, runner in form.runners.items():
@@ -148,6 +203,7 @@ def check_format(
 def table_row(comparison: Comparison) -> dict[str, str]:
     return {
         "Agreement": f"{comparison.agreement:.1%}",
+        "With ties": f"{comparison.agreement_with_ties:.1%}",
         "SQNR, dB": f"{comparison.sqnr_db:.1f}",
         "Top-1 (the plan's)": f"{comparison.top1:.1%} ({comparison.plan_top1:.1%})",
         "Layers in int8": comparison.int8_layers,
@@ -164,6 +220,7 @@ def main() -> int:
     parser.add_argument(
         "--format", choices=FORMATS, action="append", help="may be repeated (all of them)"
     )
+    parser.add_argument("--softmax", action="store_true", help="end each model in a softmax")
     options = report.parse_arguments(parser, ("qrt",))
     if options.peers_only or any(model.tokens for model in options.models):
         parser.error("this needs qrt, and models of images")

@@ -1,8 +1,10 @@
 #include "tests/support/export.h"
 
+#include "calib/graph/blocks.h"
 #include "calib/quantize/given.h"
 #include "importers/api/json.h"
 #include "importers/export/targets.h"
+#include "importers/tflite/write/cost.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/networks.h"
 #include "tests/support/onnx.h"
@@ -10,26 +12,33 @@
 
 enum { FP32_DB = 80, SAMPLES = 8 };
 
+/* Such a file has no fp32 form, a batch of 1, and int8 in place of its inputs' and outputs' types.
+ */
+static bool is_full_integer(const struct round_trip *trip) {
+    return strstr(trip->file, ".tflite");
+}
+
 static bool check_format(const void *format, const struct graph *graph, qrt_error *error) {
     return qrt_export_check(format, graph, error);
 }
 
 static bool export_graph(const struct test *test, const struct round_trip *trip,
-                         const struct export_target *target, struct compile_result *result) {
-    struct reporter reporter = {.region = test->region};
+                         const struct export_target *target, struct round_trip_result *result) {
+    result->reporter = (struct reporter){.region = test->region};
+    result->summary = qrt_json_keep(test->region, json_object());
     struct compile_job job = {.graph = qrt_graph_clone(test->region, trip->graph),
                               .samples = trip->samples,
                               .settings = trip->settings,
-                              .reporter = &reporter,
+                              .reporter = &result->reporter,
                               .check = check_format,
                               .check_user = target->format};
     job.settings.threads = 1;
     qrt_export_plan(target->format, &job.settings);
     struct export_model model = {.settings = &job.settings,
-                                 .diagnosis = &result->diagnosis,
-                                 .reporter = &reporter,
-                                 .summary = qrt_json_keep(test->region, json_object())};
-    return qrt_compile_graph(&job, result, test->error) &&
+                                 .diagnosis = &result->planned.diagnosis,
+                                 .reporter = &result->reporter,
+                                 .summary = result->summary};
+    return qrt_compile_graph(&job, &result->planned, test->error) &&
            qrt_export_fill(target, model, test->error) &&
            qrt_outputs_write(test->region, target->files, target->file_count, test->error);
 }
@@ -54,14 +63,15 @@ static struct graph *import_export(const struct test *test, const struct graph *
     return qrt_import_model(test->region, &request, test->error);
 }
 
-static bool compare_signatures(const struct test *test, const struct graph *a,
+static bool compare_signatures(const struct test *test, const struct round_trip *trip,
                                const struct graph *b) {
+    const struct graph *a = trip->graph;
     bool same = a->input_count == b->input_count && a->output_count == b->output_count;
     for (int i = 0; same && i < a->input_count; i++)
         same = strcmp(a->inputs[i]->name, b->inputs[i]->name) == 0 &&
                a->inputs[i]->type == b->inputs[i]->type &&
-               strcmp(qrt_shape_name(a, &a->inputs[i]->shape),
-                      qrt_shape_name(b, &b->inputs[i]->shape)) == 0;
+               (is_full_integer(trip) || strcmp(qrt_shape_name(a, &a->inputs[i]->shape),
+                                                qrt_shape_name(b, &b->inputs[i]->shape)) == 0);
     for (int i = 0; same && i < a->output_count; i++)
         same = strcmp(a->outputs[i].name, b->outputs[i].name) == 0;
     return same || qrt_fail(test->error, "the export has another signature");
@@ -87,10 +97,12 @@ bool try_round_trip(const struct test *test, struct round_trip trip,
     result = result ? result : &own;
     const char *path = qrt_format(test->region, "%s/%s", test->folder, trip.file);
     if (!qrt_export_target(test->region, path, &target, test->error) ||
-        !export_graph(test, &trip, &target, &result->planned))
+        !export_graph(test, &trip, &target, result))
         return false;
-    result->graph = import_export(test, trip.graph, path);
-    if (!result->graph || !compare_signatures(test, trip.graph, result->graph))
+    result->graph = is_full_integer(&trip) ? qrt_lite_read_back(test->region, target.files[0].bytes,
+                                                                trip.graph, test->error)
+                                           : import_export(test, trip.graph, path);
+    if (!result->graph || !compare_signatures(test, &trip, result->graph))
         return qrt_with_context(test->error, "importing it");
     bool in_float = trip.settings.fp32 || !qrt_count_given(result->graph).quantized;
     struct compile_job job = {.graph = qrt_graph_clone(test->region, result->graph),
@@ -112,14 +124,15 @@ static bool try_fp32(const struct test *test, struct round_trip trip) {
     trip.samples = NULL;
     trip.settings.fp32 = true;
     trip.least_db = FP32_DB;
-    return try_round_trip(test, trip, NULL) || qrt_with_context(test->error, "in fp32");
+    return is_full_integer(&trip) || try_round_trip(test, trip, NULL) ||
+           qrt_with_context(test->error, "in fp32");
 }
 
-/* Runs a batch of two. */
+/* Runs a batch of two, where the format has one. */
 static bool try_random_data(const struct test *test, struct round_trip trip, qrt_shape shape,
                             struct round_trip_result *result) {
     trip.samples = random_samples(test, shape, SAMPLES);
-    shape.dims[0] = 2;
+    shape.dims[0] = is_full_integer(&trip) ? 1 : 2;
     struct array input = random_array(test, shape, -1, 1);
     trip.inputs = &input;
     return try_fp32(test, trip) && try_round_trip(test, trip, result);
@@ -151,7 +164,8 @@ void check_exported_random_graphs(const struct test *test, const char *file, int
         qrt_shape shape;
         struct round_trip trip = {
             .file = file, .graph = random_graph(&own, &shape), .least_db = least_db};
-        if (!try_random_data(&own, trip, shape, NULL))
+        bool possible = !is_full_integer(&trip) || !qrt_has_control(trip.graph, OPENS_BLOCK);
+        if (possible && !try_random_data(&own, trip, shape, NULL))
             fail_msg("graph %d: %s", seed, test->error->message);
         qrt_region_clear(own.region);
     }
@@ -164,6 +178,11 @@ static bool try_fixture(const struct test *test, const struct graph *graph, stru
         qrt_samples_listed(&(struct sample){"fixture", inputs, NO_LABEL, false}, 1);
     struct round_trip trip = {exports->file, graph, &samples, .inputs = inputs,
                               .least_db = exports->least_db};
+    if (is_full_integer(&trip)) /* One sample would leave the other methods much headroom. */
+        trip.settings.ranges = RANGES_MINMAX;
+    for (int i = 0; is_full_integer(&trip) && i < graph->input_count; i++)
+        if (inputs[i].shape.rank > 1 && qrt_value_dim(graph, graph->inputs[i], 0) < 0)
+            inputs[i].shape.dims[0] = 1; /* The first of the batch. */
     if (try_fp32(test, trip) && try_round_trip(test, trip, NULL))
         return true;
     for (const char *const *reason = exports->refusals; *reason; reason++)

@@ -18,6 +18,8 @@ struct round_trip {
 struct round_trip_result {
     struct compile_result planned, imported;
     const struct graph *graph; /* As imported from the export. */
+    struct reporter reporter;  /* Of the first compile and the export. */
+    json_t *summary;           /* What the writer has added. */
 };
 
 /* False, with the test's error set, if the export is refused, or differs in its signature or its

@@ -17,14 +17,10 @@ struct lite qrt_lite_combine(struct lite_writer *writer, struct lite_op op, stru
     return lite_view(qrt_lite_op(writer, op, LITES(left, right)), shape);
 }
 
-static enum binary_function function_of(const struct node *node) {
-    return ((const struct binary_attributes *)node->attributes)->function;
-}
-
 /* These kernels compare the stored numbers. Saturation keeps their order. */
 static void write_extreme(struct lite_writer *writer, const struct node *node) {
     const struct value *output = node->outputs[0];
-    struct lite_op op = {function_of(node) == BINARY_MIN ? TFL_MINIMUM : TFL_MAXIMUM,
+    struct lite_op op = {qrt_binary_function(node) == BINARY_MIN ? TFL_MINIMUM : TFL_MAXIMUM,
                          lite_shape(writer, output), .grid = qrt_lite_grid(writer, output)};
     struct lite left = qrt_lite_read_on(writer, node->inputs[0], op.grid);
     struct lite right = qrt_lite_read_on(writer, node->inputs[1], op.grid);
@@ -52,7 +48,7 @@ static void write_binary(struct lite_writer *writer, const struct node *node) {
                                                               [BINARY_SUBTRACT] = TFL_SUB,
                                                               [BINARY_MULTIPLY] = TFL_MUL,
                                                               [BINARY_PRELU] = TFL_PRELU};
-    enum binary_function function = function_of(node);
+    enum binary_function function = qrt_binary_function(node);
     if (qrt_lite_write_squares(writer, node))
         return;
     if (function == BINARY_MIN || function == BINARY_MAX) {

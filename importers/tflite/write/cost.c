@@ -6,6 +6,7 @@
 #include "calib/tune/reserve.h"
 #include "importers/api/json.h"
 #include "importers/tflite/tflite.h"
+#include "importers/tflite/translate.h"
 #include "runtime/context.h"
 
 #include <stdlib.h>
@@ -94,22 +95,32 @@ struct graph *qrt_lite_read_back(struct region *region, struct bytes file,
                                  const struct graph *original, qrt_error *error) {
     struct graph *graph =
         qrt_import_tflite(region, &(struct import_request){.path = "the export"}, file, error);
-    for (int i = 0; graph && i < graph->input_count; i++) {
+    struct tflite_model model;
+    if (!graph || !qrt_tflite_parse(region, file, &model))
+        return NULL;
+    for (int i = 0; i < graph->input_count; i++) {
         struct value *input = graph->inputs[i];
         input->type = original->inputs[i]->type;
-        for (int use = 0; input->type == QRT_F32 && use < input->use_count; use++)
-            input->uses[use].node->op = &qrt_op_fake_quantize;
+        /* Its one use dequantizes it, on a grid that says nothing of the type. */
+        if (input->type == QRT_F32 && input->use_count > 0)
+            input->uses[0].node->op = &qrt_op_fake_quantize;
     }
-    for (int i = 0; graph && i < graph->output_count; i++) {
-        struct value *output = graph->outputs[i].value;
-        if (!output->producer || output->producer->op != &qrt_op_quantize)
-            continue;
-        struct rounding_attributes rounding =
-            *(const struct rounding_attributes *)output->producer->attributes;
-        output->type = rounding.type = original->outputs[i].value->type;
-        output->producer->attributes = qrt_duplicate(region, &rounding, sizeof rounding);
-        if (output->type == QRT_F32)
-            output->producer->op = &qrt_op_fake_quantize;
+    for (int i = 0; i < graph->output_count; i++) {
+        const struct tflite_subgraph *subgraph = model.subgraphs;
+        struct tflite_tensor tensor = subgraph->tensors[subgraph->outputs.items[i]];
+        struct value *output = qrt_tflite_real(graph, &tensor, graph->outputs[i].value);
+        qrt_type type = original->outputs[i].value->type;
+        if (type == QRT_U8) {
+            tensor.type = TFLITE_U8;
+            int32_t zero_point = tensor.grid.zero_points[0] + S8_OFFSET;
+            tensor.grid = (struct model_grid){1, .scales = tensor.grid.scales,
+                                              .zero_points = &zero_point, .high = UINT8_MAX};
+            output = qrt_tflite_stored(graph, &tensor, output);
+        }
+        if (!output)
+            return NULL;
+        if (type != QRT_S8)
+            qrt_node_set_input(graph, NULL, i, output);
     }
     return graph;
 }

@@ -9,8 +9,8 @@
 bool qrt_lite_report_cost(const struct lite_writer *writer, const struct export_model *model,
                           struct bytes file, qrt_error *error);
 
-/* The file as a graph with the types of `original`'s inputs and outputs, so that the same samples
- * serve both. */
+/* Imports a file that was written from `original`, with that graph's types for its inputs and
+ * outputs, so that the same samples serve both. */
 struct graph *qrt_lite_read_back(struct region *region, struct bytes file,
                                  const struct graph *original, qrt_error *error);
 

@@ -1,18 +1,30 @@
 /* Functions of one element. One that TFLite lacks is a GATHER from a table of 256 entries. */
 #include "importers/tflite/write/writer.h"
+#include "runtime/tensor.h"
 
 /* The kernels fix these grids. */
 static const struct grid logistic_grid = {1.0F / 256, 0}, tanh_grid = {1.0F / 128, S8_OFFSET};
 
+/* Whether a node raises real numbers to one constant power. */
+static bool is_power(const struct node *node) {
+    if (!qrt_computes(node, COMPUTE_POWER))
+        return false;
+    const struct value *exponent = node->inputs[1];
+    bool single = exponent->data && exponent->type == QRT_F32 && node->outputs[0]->type == QRT_F32;
+    for (int axis = 0; axis < exponent->shape.rank; axis++)
+        single &= exponent->shape.dims[axis] == DIM_ONE;
+    return single;
+}
+
 static bool is_curve(const struct node *node) {
-    if (node && node->op == &qrt_op_affine)
+    if (node->op == &qrt_op_affine)
         return ((const struct affine_attributes *)node->attributes)->count == 1;
-    return node && node->op->scalar && node->op != &qrt_op_fake_quantize;
+    return is_power(node) || (node->op->scalar && node->op != &qrt_op_fake_quantize);
 }
 
 static bool needs_table(const struct node *node) {
     if (node->op != &qrt_op_unary)
-        return node->op == &qrt_op_math;
+        return node->op == &qrt_op_math || is_power(node);
     const struct unary_params *unary = node->attributes;
     if (unary->function == UNARY_HARD_SWISH)
         return fabsf(6 * unary->alpha - 1) > 1e-3F || unary->beta != 0.5F;
@@ -22,13 +34,16 @@ static bool needs_table(const struct node *node) {
 
 static float follow(const struct node *node, float x) {
     const struct affine_attributes *affine = node->attributes;
+    if (is_power(node))
+        return powf(x, *(const float *)node->inputs[1]->data);
     return node->op->scalar ? node->op->scalar(node, x) : x * affine->scales[0] + affine->shifts[0];
 }
 
 bool qrt_lite_write_table(struct lite_writer *writer, const struct node *node) {
     enum { ENTRIES = UINT8_MAX + 1, S8_CAST_VERSION = 3 };
     const struct node *last = NULL;
-    for (const struct node *next = node; is_curve(next); next = qrt_sole_consumer(next->outputs[0]))
+    for (const struct node *next = node; next && is_curve(next);
+         next = qrt_sole_consumer(next->outputs[0]))
         last = last || needs_table(next) ? next : NULL;
     if (!last)
         return false;
@@ -135,9 +150,24 @@ static void write_softmax(struct lite_writer *writer, const struct node *node) {
     qrt_lite_bind(writer, node->outputs[0], moves ? qrt_lite_transpose(writer, x, swap) : x);
 }
 
+static const char *compute_obstacle(const struct graph *graph, const struct node *node,
+                                    const int64_t *dims) {
+    static const char *const names[] = {
+#define X(name, operands, domain) #name,
+        COMPUTE_FUNCTIONS(X)
+#undef X
+    };
+    (void)dims;
+    const struct compute_attributes *compute = node->attributes;
+    return is_power(node) ? NULL
+                          : qrt_format(graph->region, "%s of %s", names[compute->params.function],
+                                       qrt_type_name(node->inputs[node->input_count - 1]->type));
+}
+
 const struct lite_form qrt_lite_curve_forms[] = {
     {&qrt_op_unary, write_curve, NULL},
     {&qrt_op_math, write_curve, NULL},
+    {&qrt_op_compute, write_curve, compute_obstacle},
     {&qrt_op_clamp, write_clamp, NULL},
     {&qrt_op_fake_quantize, write_rounding, NULL},
     {&qrt_op_quantize, write_rounding, NULL},

@@ -21,6 +21,7 @@ static const struct lite_form *find_form(const struct op *op) {
 
 static void plan(struct settings *settings) {
     settings->disabled[PASS_FUSE_RESIDUALS] = true;
+    settings->every_range = true;
 }
 
 /* The file's sizes. Only a batch may vary, and it is as small as it can be. */
@@ -45,12 +46,10 @@ static const char *obstacle(const struct graph *graph, const struct node *node) 
     const struct lite_form *form = find_form(node->op);
     if (node->op->control || node->op == &qrt_op_merge || node->op == &qrt_op_read)
         return "a branch or loop";
-    if (node->op == &qrt_op_compute)
-        return "comparisons, casts or integer arithmetic";
     if (!form)
         return node->op->name;
-    if (node->outputs[0]->type == QRT_BOOL)
-        return "moving bools";
+    if (node->outputs[0]->type == QRT_BOOL && node->op != &qrt_op_compute)
+        return "moves of bool";
     return form->obstacle ? form->obstacle(graph, node, fixed_dims(graph)) : NULL;
 }
 

@@ -32,7 +32,7 @@ static struct clamp observed_range(struct lite_writer *writer, const struct valu
     distribution.curve = curve;
     struct clamp range = qrt_choose_range(&distribution, writer->settings->ranges, scratch).range;
     qrt_region_clear(scratch);
-    if (value->producer && value->producer->op == &qrt_op_clamp) {
+    if (qrt_made_by(value, &qrt_op_clamp)) {
         const struct clamp *limits = value->producer->attributes;
         range = (struct clamp){fmaxf(range.low, fminf(limits->low, 0)),
                                fminf(range.high, fmaxf(limits->high, 0))};

@@ -102,11 +102,6 @@ static const char *attention_obstacle(const struct graph *graph, const struct no
                                                            : NULL;
 }
 
-static bool is_division(const struct node *node) {
-    return node->op == &qrt_op_binary &&
-           ((const struct binary_attributes *)node->attributes)->function == BINARY_DIVIDE;
-}
-
 bool qrt_lite_spell_out(struct graph *graph, const int64_t *dims) {
     for (struct node *node = graph->first; node; node = node->next) {
         struct value *spelled;
@@ -117,7 +112,7 @@ bool qrt_lite_spell_out(struct graph *graph, const int64_t *dims) {
             spelled = spell_attention(graph, node, dims);
         else if (node->op == &qrt_op_recurrent)
             spelled = qrt_lite_unroll(graph, node, dims);
-        else if (is_division(node))
+        else if (node->op == &qrt_op_binary && qrt_binary_function(node) == BINARY_DIVIDE)
             spelled = qrt_build_binary(graph, PART("product"), BINARY_MULTIPLY, node->inputs[0],
                                        reciprocal(graph, node, node->inputs[1]));
         else

@@ -16,8 +16,7 @@
 enum { FINE_REACH = 15 };
 
 static bool is_binary(const struct node *node, enum binary_function function) {
-    return node && node->op == &qrt_op_binary &&
-           ((const struct binary_attributes *)node->attributes)->function == function;
+    return node && node->op == &qrt_op_binary && qrt_binary_function(node) == function;
 }
 
 static bool is_square(const struct node *node) {
