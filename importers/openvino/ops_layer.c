@@ -68,16 +68,28 @@ static struct value *translate_running_sum(struct site *site) {
                : NULL;
 }
 
-/* Before version 6 the axes are attributes. */
+/* Before version 6 the axes are attributes. Their list overrides the flag, and OpenVINO computes
+ * what it says only if it runs from axis 1 or 2 to the last. */
+static int first_mean_axis(struct site *site) {
+    int first = qrt_ir_flag(site, "across_channels", false) ? 1 : 2;
+    struct integers axes = qrt_ir_integers(site, "reduction_axes");
+    if (axes.count == 0)
+        return first;
+    first = axes.items[0] == 1 ? 1 : 2;
+    bool trailing = first + axes.count == site->inputs[0]->shape.rank;
+    for (int64_t i = 0; i < axes.count; i++)
+        trailing = trailing && axes.items[i] == first + i;
+    qrt_ir_require(site, "reduction_axes", trailing);
+    return first;
+}
+
 static struct value *translate_mean_variance(struct site *site) {
     struct value *x = site->inputs[0];
     struct reduction mean = {.function = REDUCTION_MEAN, .keeps_axes = true};
     struct norm_layer norm = {.x = x, .centered = true, .epsilon = qrt_ir_real(site, "eps", 0)};
     bool inside = !qrt_ir_choice(site, "eps_mode", CHOICES("inside_sqrt", "outside_sqrt"));
     bool scales = qrt_ir_flag(site, "normalize_variance", false);
-    int first = qrt_ir_flag(site, "across_channels", false) ? 1 : 2;
-    qrt_ir_text(site, "reduction_axes");
-    for (int axis = first; !site->inputs[1] && axis < x->shape.rank; axis++)
+    for (int axis = first_mean_axis(site); !site->inputs[1] && axis < x->shape.rank; axis++)
         mean.axes[axis] = true;
     if (!qrt_ir_input_axes(site, 1, mean.axes))
         return NULL;

@@ -1,3 +1,4 @@
+#include "calib/observe/engine.h"
 #include "importers/file.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/plan.h"
@@ -86,6 +87,34 @@ static void an_unknown_attribute_is_refused(const struct test *test) {
     assert_refused(test, import(test, request), "'relu'", "negative_slope");
 }
 
+static struct graph *import_mean_variance(const struct test *test, const char *axes) {
+    return import_text(
+        test,
+        qrt_format(test->region,
+                   "<net version='11'><layers>"
+                   "<layer id='0' name='in' type='Parameter' version='opset1'>"
+                   "<data shape='1,2,1,2' element_type='f32'/><output><port id='9'/></output>"
+                   "</layer><layer id='1' name='mvn' type='MVN' version='opset2'>"
+                   "<data eps='1' across_channels='false' reduction_axes='%s'/>"
+                   "<input><port id='0'/></input><output><port id='9'/></output></layer>"
+                   "<layer id='2' name='out' type='Result' version='opset1'>"
+                   "<input><port id='0'/></input></layer></layers><edges>"
+                   "<edge from-layer='0' from-port='9' to-layer='1' to-port='0'/>"
+                   "<edge from-layer='1' from-port='9' to-layer='2' to-port='0'/></edges></net>",
+                   axes));
+}
+
+static void listed_axes_of_a_mean_override_its_flag(const struct test *test) {
+    const struct graph *graph = import_mean_variance(test, "1,2,3");
+    assert_ok(test, graph);
+    struct array input = {QRT_F32, {4, {1, 2, 1, 2}}, (float[]){1, 1, 3, 3}};
+    const struct array *output =
+        qrt_engine_run(qrt_engine_create(test->region, graph, 1), &input, NULL, test->error);
+    assert_ok(test, output);
+    assert_memory_equal(output->data, ((float[]){-1, -1, 1, 1}), sizeof(float[4]));
+    assert_refused(test, import_mean_variance(test, "3"), "reduction_axes");
+}
+
 static double int8_share_without_data(const struct test *test, const char *path) {
     struct graph *graph = import(test, (struct import_request){.path = path});
     assert_ok(test, graph);
@@ -124,6 +153,7 @@ int main(void) {
         TEST(other_xml_is_refused),
         TEST(a_tensor_goes_by_any_of_its_names),
         TEST(an_unknown_attribute_is_refused),
+        TEST(listed_axes_of_a_mean_override_its_flag),
         TEST(quantized_models_need_no_data),
         TEST(quantized_models_of_the_corpus_run_in_int8),
         TEST(damage_does_no_harm),
