@@ -18,12 +18,13 @@ static const struct format {
     struct graph *(*import)(struct region *region, const struct import_request *request,
                             struct bytes file, qrt_error *error);
     const char *member; /* The file that a folder in this format stands for, or NULL. */
+    bool has_signatures;
 } formats[] = {
-    {qrt_is_tensorflow, qrt_import_tensorflow, "saved_model.pb"},
-    {qrt_is_tflite, qrt_import_tflite, NULL},
-    {qrt_is_openvino, qrt_import_openvino, NULL},
-    {qrt_is_keras, qrt_import_keras, "metadata.json"},
-    {qrt_is_onnx, qrt_import_onnx, NULL},
+    {qrt_is_tensorflow, qrt_import_tensorflow, "saved_model.pb", .has_signatures = true},
+    {qrt_is_tflite, qrt_import_tflite, .has_signatures = true},
+    {qrt_is_openvino, qrt_import_openvino, .member = NULL},
+    {qrt_is_keras, qrt_import_keras, .member = "metadata.json"},
+    {qrt_is_onnx, qrt_import_onnx, .member = NULL},
 };
 
 /* Files that people take for a model that qrt reads. */
@@ -91,8 +92,7 @@ struct graph *qrt_import_model(struct region *region, const struct import_reques
     for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++) {
         if (!format->recognises(file))
             continue;
-        if (!request->signature || format->import == qrt_import_tensorflow ||
-            format->import == qrt_import_tflite)
+        if (!request->signature || format->has_signatures)
             return format->import(region, found, file, error);
         qrt_error_set(error, QRT_FAILED,
                       "'%s' is no SavedModel or TFLite model; leave out --signature", found->path);

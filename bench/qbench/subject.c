@@ -2,6 +2,7 @@
 
 #include "bench/qbench/host.h"
 #include "calib/compile.h"
+#include "calib/tune/build.h"
 #include "runtime/context.h"
 
 #include <stdlib.h>
@@ -220,10 +221,6 @@ struct array *qrt_subject_inputs(struct region *region, const struct subject *su
     return arrays;
 }
 
-static void destroy_context(void *context) {
-    qrt_context_destroy(context);
-}
-
 struct instance *qrt_instance_create(struct region *region, const qrt_plan *plan,
                                      struct setup setup, struct array *inputs, qrt_error *error) {
     struct instance *instance = NEW(region, struct instance, 1);
@@ -235,8 +232,8 @@ struct instance *qrt_instance_create(struct region *region, const qrt_plan *plan
         instance->inputs[i] = inputs[i].data;
     }
     instance->context =
-        qrt_context_create_for(plan, (size_t)setup.threads, qrt_host_features(setup.isa), error);
-    qrt_region_defer(region, destroy_context, instance->context);
+        qrt_context_keep(region, qrt_context_create_for(plan, (size_t)setup.threads,
+                                                        qrt_host_features(setup.isa), error));
     if (!instance->context || !qrt_context_bind(instance->context, shapes, error))
         return NULL;
     for (size_t i = 0; i < plan->output_count; i++)
