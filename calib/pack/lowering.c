@@ -17,7 +17,8 @@ struct home {
     struct view view;   /* Its type is 0 until the value has a place. */
     struct view rows;   /* What qrt_read_rows made of it. */
     struct row_grids row_grids;
-    bool has_room, border_filled;
+    uint32_t rows_stretch, border_stretch; /* In which those were made, and its border filled. */
+    bool has_room;
 };
 
 static struct home *home_of(const struct lowering *lowering, const struct value *value) {
@@ -76,6 +77,7 @@ struct lowering *qrt_lowering_create(struct graph *graph, struct writer *writer,
         .writer = writer,
         .in_place = in_place,
         .homes = NEW(graph->region, struct home, graph->value_count),
+        .stretch = 1,
     };
     for (const struct node *node = graph->first; node; node = node->next)
         if (node->op->place)
@@ -105,10 +107,7 @@ void qrt_lowering_deliver(struct lowering *lowering, const struct value *value, 
 }
 
 void qrt_lowering_leave_block(struct lowering *lowering) {
-    for (uint32_t id = 0; id < lowering->graph->value_count; id++) {
-        lowering->homes[id].rows.type = 0;
-        lowering->homes[id].border_filled = false;
-    }
+    lowering->stretch++;
 }
 
 void qrt_emit(struct lowering *lowering, struct step_draft step) {
@@ -226,8 +225,9 @@ struct view qrt_as_rows(struct lowering *lowering, struct view view) {
 
 struct view qrt_read_rows(struct lowering *lowering, const struct value *value) {
     struct home *home = home_of(lowering, value);
-    if (!home->rows.type)
+    if (home->rows_stretch != lowering->stretch)
         home->rows = qrt_as_rows(lowering, qrt_read(lowering, value));
+    home->rows_stretch = lowering->stretch;
     return home->rows;
 }
 
@@ -260,9 +260,9 @@ struct view qrt_read_padded(struct lowering *lowering, const struct value *image
         EMIT(lowering, STEP_COPY, NULL, copy, view);
         fill_border(lowering, image, copy, padding);
         view = copy;
-    } else if (padded && !home->border_filled) {
+    } else if (padded && home->border_stretch != lowering->stretch) {
         fill_border(lowering, image, view, &home->border);
-        home->border_filled = true;
+        home->border_stretch = lowering->stretch;
     }
     return with_padding(lowering->dims, view, padding);
 }

@@ -15,6 +15,7 @@ struct lowering {
     struct home *homes;      /* By value id. */
     buffer_id *callers;      /* The buffers that belong to the plan's caller, and have no slack. */
     int caller_count;
+    uint32_t stretch; /* From 1, and one more for each block that has been left. */
 };
 
 /* Wishes, for an op's `place`. */

@@ -12,6 +12,9 @@
 #define WORK_BUDGET 6e11
 #define ELEMENT_COST 50.0
 
+/* The probes that run, times the graph's nodes, stay below this; but so many always run. */
+enum { MOST_NODE_RUNS = 1 << 21, FEWEST_RUN = 128 };
+
 struct prober {
     struct region *region, *scratch;
     const struct statistics *statistics;
@@ -206,6 +209,7 @@ struct survey {
     struct prober *prober;
     const struct probe *probes;
     double *noises;
+    struct powers *powers; /* Of each value and its own error, where not all probes run. */
     int witness;
     uint32_t replayed; /* The id of the value that a replay changes. */
     int64_t done, total;
@@ -296,14 +300,68 @@ static bool survey_witness(struct survey *survey) {
     return true;
 }
 
+/* Running every probe takes the square of the graph's size. In a very large graph only every so
+ * many run, and each of the others is taken to reach the outputs as the last of those before it
+ * did. */
+
+static int64_t probe_stride(const struct prober *prober, int64_t probes) {
+    int64_t nodes = 1;
+    for (const struct node *node = prober->graph->first; node; node = node->next)
+        nodes++;
+    return divide_up(probes, max_i64(MOST_NODE_RUNS / nodes, FEWEST_RUN));
+}
+
+static void measure_own(void *user, const struct value *value, const struct array *array) {
+    struct survey *survey = user;
+    if (survey->failed || !is_set(&survey->probes[value->id]))
+        return;
+    const float *contents = apply_probe(survey, value, array);
+    survey->failed = !contents;
+    if (contents)
+        add_powers(&survey->powers[value->id], array, contents);
+}
+
+static bool extrapolate(struct survey *survey, const struct probe *all) {
+    const struct prober *prober = survey->prober;
+    const struct probe *run = survey->probes;
+    uint32_t value_count = prober->statistics->graph->value_count;
+    survey->probes = all;
+    survey->powers = NEW(prober->region, struct powers, value_count);
+    for (int witness = 0; witness < prober->witness_count; witness++)
+        if (!qrt_engine_run(prober->engine, prober->statistics->witnesses[witness].inputs,
+                            &(struct observer){measure_own, survey}, survey->error) ||
+            survey->failed)
+            return false;
+    double gain = 1;
+    for (uint32_t id = 0; id < value_count; id++) {
+        struct powers own = survey->powers[id];
+        double share = own.signal > 0 ? own.noise / own.signal : 0;
+        if (!is_set(&run[id]))
+            survey->noises[id] = gain * share;
+        else if (share > 0)
+            gain = survey->noises[id] / share;
+    }
+    return true;
+}
+
 const double *qrt_probe_each(struct prober *prober, const struct probe *probes, qrt_error *error) {
     uint32_t value_count = prober->statistics->graph->value_count;
-    struct survey survey = {prober, probes, NEW(prober->region, double, value_count),
-                            .error = error};
+    int64_t count = 0;
     for (uint32_t id = 0; id < value_count; id++)
-        survey.total += is_set(&probes[id]) ? prober->witness_count : 0;
+        count += is_set(&probes[id]);
+    int64_t stride = max_i64(probe_stride(prober, count), 1), seen = 0;
+    struct survey survey = {prober, probes, NEW(prober->region, double, value_count),
+                            .total = divide_up(count, stride) * prober->witness_count,
+                            .error = error};
+    if (stride > 1) {
+        struct probe *some = NEW(prober->region, struct probe, value_count);
+        for (uint32_t id = 0; id < value_count; id++)
+            if (is_set(&probes[id]) && seen++ % stride == 0)
+                some[id] = probes[id], some[id].own = NULL;
+        survey.probes = some;
+    }
     for (; survey.witness < prober->witness_count; survey.witness++)
         if (!survey_witness(&survey))
             return NULL;
-    return survey.noises;
+    return stride == 1 || extrapolate(&survey, probes) ? survey.noises : NULL;
 }

@@ -8,7 +8,7 @@
 #define IMPRECISE_DB 20.0     /* Likewise. */
 #define GOOD_AGREEMENT 0.9
 #define HEAVY_CLIPPING_DB 15.0
-enum { FEWEST_FOR_CONSTANT = 4, MAX_CLIPPING_WARNINGS = 3 };
+enum { FEWEST_FOR_CONSTANT = 4, MAX_CLIPPING_WARNINGS = 3, MAX_INQUIRIES = 128 };
 
 #define CHECK_DATA "check that every calibration sample is like those in use"
 
@@ -197,12 +197,26 @@ static void warn_of_output(const struct workshop *workshop, const struct trace *
     }
 }
 
+static bool is_suspect(const struct trace *trace, const struct difference *difference) {
+    return is_not_finite(difference) || is_spoiled(difference) || has_collapsed(difference) ||
+           is_drowned(difference) ||
+           (is_constant(difference) && trace->samples >= FEWEST_FOR_CONSTANT) ||
+           qrt_decibels(1, noise_share(difference)) < fmax(POOR_FIDELITY_DB, IMPRECISE_DB);
+}
+
+/* Each inquiry walks the whole graph. */
 void qrt_warn_of_outputs(const struct workshop *workshop, const struct trace *trace,
                          bool has_goal) {
     const struct graph *graph = trace->build->graph;
+    int suspects = 0;
     for (int i = 0; i < graph->output_count; i++)
-        if (graph->outputs[i].value->producer)
+        if (graph->outputs[i].value->producer && is_suspect(trace, &trace->outputs[i]) &&
+            ++suspects <= MAX_INQUIRIES)
             warn_of_output(workshop, trace, i, has_goal);
+    if (suspects > MAX_INQUIRIES)
+        qrt_warn(workshop->reporter,
+                 "%d more outputs look wrong or imprecise; name some with --outputs to learn why",
+                 suspects - MAX_INQUIRIES);
 }
 
 /* A range may end where all of its readers saturate, and that loses nothing. */

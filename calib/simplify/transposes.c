@@ -179,9 +179,24 @@ static bool rise_through_reshape(struct graph *graph, struct node *node) {
     return qrt_supersede(graph, node, &qrt_op_reshape, shape, INPUTS(value));
 }
 
+/* By value id, for the values that there were when the pass began. */
+struct passed {
+    bool *marks;
+    uint32_t count;
+};
+
+static bool pass_once(struct passed passed, const struct value *value) {
+    if (value->id >= passed.count)
+        return true;
+    bool first = !passed.marks[value->id];
+    passed.marks[value->id] = true;
+    return first;
+}
+
 /* A transpose passes only a node that has no other user. Where several branches each bring one,
- * they merge at the fork, and the last to arrive goes on. */
-static bool rise(struct graph *graph, struct value *start) {
+ * they merge at the fork, and the last to arrive goes on. `passed` lets only one through each node,
+ * or a chain of them would each climb the whole chain. */
+static bool rise(struct graph *graph, struct value *start, struct passed passed) {
     bool changed = false;
     struct value **pending = NULL;
     size_t count = 0;
@@ -193,7 +208,7 @@ static bool rise(struct graph *graph, struct value *start) {
         struct node *above = node->inputs[0]->producer;
         if (qrt_made_by(node->inputs[0], &qrt_op_reshape)) {
             changed |= rise_through_reshape(graph, node);
-        } else if (can_permute(above)) {
+        } else if (can_permute(above) && pass_once(passed, above->outputs[0])) {
             permute_node(graph, above, qrt_to_channels_first);
             qrt_bypass(graph, node, above->outputs[0]);
             for (int i = 0; i < above->input_count; i++)
@@ -216,8 +231,14 @@ static bool sink(struct graph *graph, struct node *node) {
     return can_permute(node) && sink_through_node(graph, node);
 }
 
-static bool lift(struct graph *graph, struct node *node) {
-    return rises(node) && rise(graph, node->outputs[0]);
+static bool lift_each(struct graph *graph) {
+    struct passed passed = {NEW(graph->region, bool, graph->value_count), graph->value_count};
+    bool changed = false;
+    for (struct node *node = graph->first; node; node = node->next)
+        if (rises(node) && node->outputs[0]->use_count > 0)
+            changed |= rise(graph, node->outputs[0], passed);
+    graph->insert_before = NULL;
+    return changed;
 }
 
 static bool become_reshape(struct graph *graph, struct node *node) {
@@ -229,7 +250,7 @@ static bool become_reshape(struct graph *graph, struct node *node) {
 
 bool qrt_sink_transposes(struct graph *graph) {
     bool changed = qrt_rewrite_each(graph, sink);
-    changed |= qrt_rewrite_each(graph, lift);
+    changed |= lift_each(graph);
     changed |= qrt_rewrite_each(graph, become_reshape);
     return changed;
 }
