@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 
 import sentences
-from suite import Model
+from suite import Model, read_list
+
+RACE_SAMPLES = 10  # A peer's speed does not depend on its ranges.
 
 
 @contextmanager
@@ -47,6 +49,13 @@ def token_tensors(models: Path, model: Model, count: int, tokens: int) -> Path:
         with completing(path) as partial:
             np.savez(partial, allow_pickle=False, **sentences.run_together(files, count, tokens))
     return path
+
+
+def race_tensors(models: Path, model: Model, tokens: int, photographs: Path) -> Path:
+    """What the peers calibrate on for a race. `tokens` is 0 for a model of images."""
+    if tokens:
+        return token_tensors(models, model, RACE_SAMPLES, tokens)
+    return tensors(models, model, read_list(photographs)[0][:RACE_SAMPLES])
 
 
 def calibrated_folder(models: Path, model: Model, calibration: Path) -> Path:

@@ -5,7 +5,7 @@ A peer's package is imported only where it is used, and that is always in a chil
 
 import os
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -35,8 +35,8 @@ class Setting(Protocol):
     def prepare(self, model: Path, samples: Tensors, folder: Path) -> Path:
         """Returns the file to load, which it makes in `folder` unless it is there already."""
 
-    def load(self, path: Path, threads: int) -> Infer:
-        """Returns a function of one batch of one, whose result lasts until its next call."""
+    def load(self, path: Path, threads: int, batch: int = 1) -> Infer:
+        """Returns a function of one batch, whose result lasts until its next call."""
 
 
 def setting_folder(setting: Setting, folder: Path) -> Path:
@@ -48,10 +48,10 @@ def usable_cpus() -> int:
     return len(os.sched_getaffinity(0))
 
 
-def describe_machine() -> dict[str, str]:
+def describe_machine(more_packages: Sequence[str] = ()) -> dict[str, str]:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    packages = (*OnnxRuntime.packages, *OpenVino.packages)
+    packages = (*OnnxRuntime.packages, *OpenVino.packages, *more_packages)
     return {"cpu": next(names, platform.machine())} | {name: version(name) for name in packages}
 
 
@@ -64,7 +64,7 @@ def with_channel_scales(model: Path) -> Any:
     return onnx.version_converter.convert_version(proto, 13) if old else proto
 
 
-def fix_shapes(model: Path, samples: Tensors, output: Path) -> None:
+def fix_shapes(model: Path, samples: Tensors, output: Path, batch: int = 1) -> None:
     """A peer may be faster with static shapes, so it gets them."""
     import onnx
 
@@ -72,9 +72,22 @@ def fix_shapes(model: Path, samples: Tensors, output: Path) -> None:
     for value, array in zip(proto.graph.input, batches(samples)[0], strict=True):
         for dim, size in zip(value.type.tensor_type.shape.dim, array.shape, strict=True):
             dim.dim_value = size
-    for value in proto.graph.output:
-        value.type.tensor_type.shape.dim[0].dim_value = 1
+    for value in (*proto.graph.input, *proto.graph.output):
+        value.type.tensor_type.shape.dim[0].dim_value = batch
     onnx.save(proto, output)
+
+
+def with_batch(path: Path, batch: int) -> Path | bytes:
+    """The model of `fix_shapes`, for another size of batch."""
+    if batch == 1:
+        return path
+    import onnx
+
+    proto = onnx.load(path)
+    for value in (*proto.graph.input, *proto.graph.output):
+        value.type.tensor_type.shape.dim[0].dim_value = batch
+    del proto.graph.value_info[:]
+    return bytes(proto.SerializeToString())
 
 
 def onnx_session(
@@ -93,7 +106,7 @@ def onnx_session(
 
 def onnx_infer(session: Any) -> Infer:
     names = [value.name for value in session.get_inputs()]
-    return lambda batch: session.run(None, dict(zip(names, batch, strict=True)))[0]
+    return lambda inputs: session.run(None, dict(zip(names, inputs, strict=True)))[0]
 
 
 def onnx_reader(names: list[str], chosen: list[Tensors]) -> Any:
@@ -114,8 +127,8 @@ class OnnxRuntimeFloat:
                 fix_shapes(model, samples, partial)
         return path
 
-    def load(self, path: Path, threads: int) -> Infer:
-        return onnx_infer(onnx_session(path, threads))
+    def load(self, path: Path, threads: int, batch: int = 1) -> Infer:
+        return onnx_infer(onnx_session(with_batch(path, batch), threads))
 
 
 @dataclass(frozen=True)
@@ -194,12 +207,12 @@ class OnnxRuntime:
                 )
         return path
 
-    def load(self, path: Path, threads: int) -> Infer:
+    def load(self, path: Path, threads: int, batch: int = 1) -> Infer:
         def without_saturation(options: Any) -> None:
             options.add_session_config_entry("session.x64quantprecision", "1")
 
         configure = without_saturation if self.weight_bits == 8 else None
-        return onnx_infer(onnx_session(path, threads, configure))
+        return onnx_infer(onnx_session(with_batch(path, batch), threads, configure))
 
 
 @dataclass(frozen=True)
@@ -270,8 +283,8 @@ class OnnxRuntimeTransformer:
                 self.quantize(fused, samples, partial)
         return path
 
-    def load(self, path: Path, threads: int) -> Infer:
-        return onnx_infer(onnx_session(path, threads))
+    def load(self, path: Path, threads: int, batch: int = 1) -> Infer:
+        return onnx_infer(onnx_session(with_batch(path, batch), threads))
 
 
 @dataclass(frozen=True)
@@ -319,9 +332,13 @@ class OpenVino:
         )
         openvino.save_model(quantized, output, compress_to_fp16=False)
 
-    def load(self, path: Path, threads: int) -> Infer:
+    def load(self, path: Path, threads: int, batch: int = 1) -> Infer:
         import openvino
 
         config = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
-        request = openvino.Core().compile_model(path, "CPU", config).create_infer_request()
-        return lambda batch: request.infer(batch, share_inputs=True, share_outputs=True)[0]
+        core = openvino.Core()
+        network = core.read_model(path)
+        if batch > 1:
+            network.reshape({port: [batch, *list(port.shape)[1:]] for port in network.inputs})
+        request = core.compile_model(network, "CPU", config).create_infer_request()
+        return lambda inputs: request.infer(inputs, share_inputs=True, share_outputs=True)[0]

@@ -41,15 +41,24 @@ def discard_stdout() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def isolated(function: Callable[..., Result], *arguments: object) -> Result:
-    context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, context, discard_stdout) as pool:
+class Child(ProcessPoolExecutor):
+    """One process, which sleeps between calls and keeps what they have loaded."""
+
+    def __init__(self) -> None:
+        super().__init__(1, multiprocessing.get_context("spawn"), discard_stdout)
+
+    def call(self, function: Callable[..., Result], *arguments: object) -> Result:
         try:
-            return pool.submit(function, *arguments).result()
+            return self.submit(function, *arguments).result()
         except BrokenProcessPool as error:
             raise ContenderError("crashed", "its process died") from error
         except Exception as error:
             raise ContenderError("failed", f"{type(error).__name__}: {error}") from error
+
+
+def isolated(function: Callable[..., Result], *arguments: object) -> Result:
+    with Child() as child:
+        return child.call(function, *arguments)
 
 
 def command(program: Path, *arguments: object) -> dict[str, Any]:

@@ -66,8 +66,10 @@ def print_table(rows: Sequence[dict[str, str]]) -> None:
     print()
 
 
-def finish(results: dict[str, object], json_path: Path | None) -> None:
-    machine = describe_machine()
+def finish(
+    results: dict[str, object], json_path: Path | None, packages: Sequence[str] = ()
+) -> None:
+    machine = describe_machine(packages)
     print(", ".join(f"{key} {value}" for key, value in machine.items()))
     if json_path:
         json_path.write_text(json.dumps({"machine": machine, **results}, indent=2) + "\n")

@@ -105,7 +105,9 @@ SUITE = {
             Preprocessing(resize=146, crop=128, mean=HALF, std=HALF),
             scored=True,
         ),
-        Model("minilm", "Xenova/all-MiniLM-L6-v2", heads=12, width=384, tokens=(16, 128)),
+        Model(
+            "minilm", "Xenova/all-MiniLM-L6-v2", raced=True, heads=12, width=384, tokens=(16, 128)
+        ),
         Model(
             "distilbert-sst2",
             "distilbert/distilbert-base-uncased-finetuned-sst-2-english",

@@ -1,0 +1,106 @@
+"""The peers' side of a race: their settings, and the trial that picks each one's fastest."""
+
+import argparse
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from mobile import LiteRt, Ncnn
+from peers import (
+    OnnxRuntime,
+    OnnxRuntimeFloat,
+    OnnxRuntimeTransformer,
+    OpenVino,
+    Setting,
+    setting_folder,
+)
+from suite import Model, batches, load_tensors
+
+LEAST_RUNS = 3
+WARM_UP_SHARE = 0.25  # Of a turn's time.
+
+
+def candidates(model: Model, options: argparse.Namespace) -> list[list[Setting]]:
+    """The settings of each peer that can run the model."""
+    forms = ("QDQ", "QOperator")
+    onnx_runtime: list[Setting]
+    if model.heads:
+        family = "bert" if model.tokens else "vit"
+        onnx_runtime = [
+            OnnxRuntimeTransformer(family, model.heads, model.width, dynamic)
+            for dynamic in (True, False)
+        ]
+        onnx_runtime.append(OnnxRuntime())
+    else:
+        onnx_runtime = [OnnxRuntime(form=f, activations=a) for f in forms for a in ("u8", "s8")]
+
+    peers: list[list[Setting]] = [
+        onnx_runtime,
+        [OpenVino(preset, transformer=model.heads > 0) for preset in ("performance", "mixed")],
+        [] if options.peers_only or model.heads else [LiteRt(options.bin / "qrt")],
+        [Ncnn(), Ncnn(bf16=True)] if Ncnn.is_installed() and not model.heads else [],
+        [OnnxRuntimeFloat()] if options.fp32 else [],
+    ]
+    return [settings for settings in peers if settings]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One way for a peer to get through a batch: in `calls` calls of `size` samples."""
+
+    setting: Setting
+    model: Path
+    samples: Path
+    folder: Path
+    threads: int
+    size: int
+    calls: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.setting.name}, singly" if self.calls > 1 else self.setting.name
+
+
+def forms_of(setting: Setting, batch: int) -> list[tuple[Setting, int]]:
+    """With the size of a call: the batch whole, and a sample at a time."""
+    if batch == 1 or isinstance(setting, Ncnn):
+        return [(setting, 1)]
+    whole = replace(setting, batch=batch) if isinstance(setting, LiteRt) else setting
+    return [(whole, batch), (setting, 1)]
+
+
+def prepare(entry: Entry) -> Path:
+    folder = setting_folder(entry.setting, entry.folder)
+    return entry.setting.prepare(entry.model, load_tensors(entry.samples), folder)
+
+
+@lru_cache(maxsize=1)
+def loaded(entry: Entry) -> Callable[[], None]:
+    infer = entry.setting.load(prepare(entry), entry.threads, entry.size)
+    inputs = [np.repeat(array, entry.size, 0) for array in batches(load_tensors(entry.samples))[0]]
+
+    def run() -> None:
+        for _ in range(entry.calls):
+            infer(inputs)
+
+    return run
+
+
+def repeat(run: Callable[[], None], seconds: float, least: int) -> list[float]:
+    milliseconds: list[float] = []
+    while len(milliseconds) < least or sum(milliseconds) < 1000 * seconds:
+        start = time.perf_counter()
+        run()
+        milliseconds.append(1000 * (time.perf_counter() - start))
+    return milliseconds
+
+
+def take_turn(entry: Entry, seconds: float) -> list[float]:
+    """In the peer's process: each run's ms, after a warm-up of at least one."""
+    run = loaded(entry)
+    repeat(run, WARM_UP_SHARE * seconds, 1)
+    return repeat(run, seconds, LEAST_RUNS)
