@@ -40,7 +40,7 @@ static bool read_symbols(const struct graph *graph, const struct value *input,
 static bool refuse_sizes(const struct graph *graph, const struct node *node, const int64_t *dims,
                          qrt_error *error) {
     const char *inputs = "";
-    for (int i = 0; i < node->input_count; i++) {
+    for (int i = 0; i < node->input_count && strlen(inputs) < sizeof error->message; i++) {
         qrt_shape shape = qrt_shape_evaluate(&node->inputs[i]->shape, dims);
         inputs = qrt_format(graph->region, "%s%s%s", inputs, i ? " and " : "",
                             qrt_shape_text((int)shape.rank, shape.dims).text);

@@ -6,6 +6,8 @@
 #include <unistd.h>
 #include <yaml.h>
 
+enum { MAX_DEPTH = 8, MAX_ALIASES = 64 };
+
 struct config {
     struct region *region;
     const char *path;
@@ -52,9 +54,12 @@ static bool read_list(struct config *config, const yaml_node_t *node, struct tex
 }
 
 static const char *join(struct region *region, struct texts texts) {
-    const char *joined = "";
+    size_t size = 1;
     for (size_t i = 0; i < texts.count; i++)
-        joined = qrt_format(region, "%s%s%s", joined, i ? "," : "", texts.items[i]);
+        size += strlen(texts.items[i]) + 1;
+    char *joined = NEW(region, char, size), *end = joined;
+    for (size_t i = 0; i < texts.count; i++)
+        end = stpcpy(stpcpy(end, i ? "," : ""), texts.items[i]);
     return joined;
 }
 
@@ -144,6 +149,27 @@ static bool load(struct config *config, yaml_document_t *document, qrt_error *er
     return true;
 }
 
+/* libyaml takes the square of the depth in time, and each alias is read again. Faults of syntax are
+ * left for loading. */
+static bool check_limits(const char *text, qrt_error *error) {
+    yaml_parser_t parser;
+    if (!yaml_parser_initialize(&parser))
+        return qrt_fail(error, "out of memory");
+    yaml_parser_set_input_string(&parser, (const uint8_t *)text, strlen(text));
+    int depth = 0, aliases = 0;
+    for (yaml_event_t event; depth <= MAX_DEPTH && aliases <= MAX_ALIASES &&
+                             yaml_parser_parse(&parser, &event) && event.type != YAML_NO_EVENT;) {
+        depth += event.type == YAML_SEQUENCE_START_EVENT || event.type == YAML_MAPPING_START_EVENT;
+        depth -= event.type == YAML_SEQUENCE_END_EVENT || event.type == YAML_MAPPING_END_EVENT;
+        aliases += event.type == YAML_ALIAS_EVENT;
+        yaml_event_delete(&event);
+    }
+    yaml_parser_delete(&parser);
+    return (depth <= MAX_DEPTH && aliases <= MAX_ALIASES) ||
+           qrt_fail(error, "it may nest %d deep and use %d aliases at most", MAX_DEPTH,
+                    MAX_ALIASES);
+}
+
 static bool is_blank(const yaml_node_t *node) {
     return !node || (scalar_text(node) && !*scalar_text(node));
 }
@@ -151,6 +177,8 @@ static bool is_blank(const yaml_node_t *node) {
 static bool read_text(struct config *config, const char *text, qrt_error *error) {
     if (!text)
         return qrt_fail(error, "it is no text file");
+    if (!check_limits(text, error))
+        return false;
     if (!yaml_parser_initialize(&config->parser))
         return qrt_fail(error, "out of memory");
     qrt_region_defer(config->region, delete_parser, &config->parser);

@@ -132,7 +132,8 @@ static bool check_bounded(const struct signature *signature) {
     struct name_map *seen = qrt_name_map_create(region);
     const char *shapes = "", *bounds = "";
     bool all_named = true;
-    for (size_t i = 0; i < signature->count; i++) {
+    const size_t room = sizeof signature->graph->error->message;
+    for (size_t i = 0; i < signature->count && strlen(shapes) < room; i++) {
         const struct declared_input *input = &signature->inputs[i];
         if (input->unused)
             continue;

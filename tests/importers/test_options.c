@@ -103,6 +103,11 @@ static void faults_in_config_files_name_the_line(const struct test *test) {
     assert_refused(test, configure(test, "preprocess:\n  crop: 3\n"), "not nested");
     assert_refused(test, configure(test, "mean:\n"), "'mean'");
     assert_refused(test, configure(test, "seed: 1\n---\ncrop: 2\n"), "several");
+    assert_refused(test, configure(test, "mean: [[[[[[[[[1]]]]]]]]]\n"), "nest 8 deep");
+    const char *aliases = "mean: [&one 1";
+    for (int i = 0; i <= 64; i++)
+        aliases = qrt_format(test->region, "%s, *one", aliases);
+    assert_refused(test, configure(test, qrt_format(test->region, "%s]", aliases)), "64 aliases");
     assert_refused(test, configure(test, "- seed\n"), "option: value");
 }
 
