@@ -9,15 +9,19 @@ struct application {
     struct scheme scheme;
     struct graph *graph;
     struct findings findings;
+    float *const *bias_shifts;
 };
 
+/* `shifts` may be NULL. */
 static void replace_weights(struct graph *graph, struct node *node,
-                            const struct rounded_weights *rounded) {
+                            const struct rounded_weights *rounded, const float *shifts) {
     struct array integers = qrt_value_array(graph, node->inputs[WEIGHTED_WEIGHTS]);
     struct array bias = qrt_value_array(graph, node->inputs[WEIGHTED_BIAS]);
     integers.type = QRT_S8;
     integers.data = rounded->integers;
-    bias.data = rounded->bias;
+    bias.data = qrt_duplicate(graph->region, rounded->bias, qrt_tensor_bytes(QRT_F32, &bias.shape));
+    for (int64_t i = 0; shifts && i < qrt_array_elements(&bias); i++)
+        ((float *)bias.data)[i] += shifts[i];
     struct value *weights =
         qrt_graph_constant(graph, qrt_format(graph->region, "%s.weights", node->name), integers);
     weights->quantization = &rounded->grid;
@@ -42,7 +46,8 @@ static struct node_finding quantize_node(struct application *application, const 
         return finding;
     const struct rounded_weights *rounded =
         qrt_quantizer_weights(application->quantizer, &application->scheme, node);
-    replace_weights(application->graph, copy, rounded);
+    replace_weights(application->graph, copy, rounded,
+                    application->bias_shifts ? application->bias_shifts[id] : NULL);
     finding.bound = rounded->bound;
     finding.weight_sqnr_db = qrt_decibels(rounded->signal, rounded->noise);
     finding.output_sqnr_db = qrt_decibels(1, layer->gain * rounded->noise);
@@ -114,10 +119,22 @@ static double int8_mac_share(const struct findings *findings) {
     return all > 0 ? int8 / all : 0;
 }
 
+/* Other roundings drift in other ways. */
+static bool keeps_activations(const struct scheme *scheme) {
+    for (size_t i = 0; i < scheme->activation_count; i++) {
+        struct override override = override_of(scheme, scheme->activations[i]);
+        if (override.keep_float || override.ranges != RANGES_AUTO)
+            return false;
+    }
+    return true;
+}
+
 struct findings qrt_quantize(struct quantizer *quantizer, struct graph *graph,
                              const struct override *overrides) {
     struct application application = {
         quantizer, qrt_quantizer_scheme(quantizer, graph->region, overrides), .graph = graph};
+    if (keeps_activations(&application.scheme))
+        application.bias_shifts = quantizer->bias_shifts;
     struct findings *findings = &application.findings;
     struct value **values = NULL;
     size_t value_count = 0;

@@ -177,6 +177,14 @@ struct probe qrt_storage_probe(const struct storage *storage) {
     return (struct probe){storage->rounded ? storage->grid : NULL, .per_row = storage->per_row};
 }
 
+void qrt_round_as_stored(const struct storage *storage, const struct array *array,
+                         struct region *scratch) {
+    struct probe probe = qrt_storage_probe(storage);
+    qrt_region_clear(scratch);
+    if (probe.grid)
+        round_value(&probe, array, array->data, scratch);
+}
+
 struct rounding_run {
     const struct scheme *scheme;
     struct region *scratch;
@@ -184,10 +192,7 @@ struct rounding_run {
 
 static void round_in_place(void *user, const struct value *value, const struct array *array) {
     const struct rounding_run *run = user;
-    struct probe probe = qrt_storage_probe(&run->scheme->values[value->id]);
-    qrt_region_clear(run->scratch);
-    if (probe.grid)
-        round_value(&probe, array, array->data, run->scratch);
+    qrt_round_as_stored(&run->scheme->values[value->id], array, run->scratch);
 }
 
 bool qrt_probe_scheme(struct prober *prober, const struct scheme *scheme, double *noise,

@@ -35,6 +35,10 @@ struct probe {
 /* Of a value's rounding; empty if it has none. */
 struct probe qrt_storage_probe(const struct storage *storage);
 
+/* Rounds a value's array in place, if its storage does. It clears `scratch`. */
+void qrt_round_as_stored(const struct storage *storage, const struct array *array,
+                         struct region *scratch);
+
 /* Takes a probe for each value id, most of them empty, and returns their noises; or NULL. */
 const double *qrt_probe_each(struct prober *prober, const struct probe *probes, qrt_error *error);
 

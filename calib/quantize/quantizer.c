@@ -1,9 +1,11 @@
 /* The measured choices: which values and layers need float, and each layer's weight bound. */
 #include "calib/quantize/quantizer.h"
 
+#include "calib/graph/blocks.h"
 #include "calib/graph/quantization.h"
 #include "calib/observe/engine.h"
 #include "calib/ops/ops.h"
+#include "calib/quantize/drift.h"
 #include "calib/quantize/embeddings.h"
 #include "calib/quantize/rows.h"
 
@@ -17,6 +19,12 @@
 enum { WIDENING_ROUNDS = 5 };
 
 enum { FILTER_BANK_TAPS = 64 };
+
+/* Drift is measured where the activations leave less SQNR than this, on as many witnesses as the
+ * multiply-adds pay for. */
+#define DRIFT_DB 30.0
+#define DRIFT_BUDGET 5e11
+enum { FEWEST_FOR_DRIFT = 8 };
 
 struct analysis {
     struct quantizer *quantizer;
@@ -196,6 +204,24 @@ static bool widen_values(struct analysis *analysis, qrt_error *error) {
     return true;
 }
 
+static bool correct_drift(struct analysis *analysis, qrt_error *error) {
+    struct quantizer *quantizer = analysis->quantizer;
+    const struct graph *graph = quantizer->statistics->graph;
+    int64_t convolved = 0;
+    for (const struct node *node = graph->first; node; node = node->next)
+        if (node->op == &qrt_op_conv)
+            convolved += quantizer->layers[node->outputs[0]->id].choice.macs;
+    int witnesses = (int)fmin(DRIFT_BUDGET / (double)max_i64(analysis->macs, 1),
+                              quantizer->statistics->witness_count);
+    if (quantizer->settings->disabled[PASS_CORRECT_BIAS] ||
+        analysis->other_noise < pow(10, -DRIFT_DB / 10) || 2 * convolved <= analysis->macs ||
+        witnesses < FEWEST_FOR_DRIFT || qrt_has_control(graph, REPEATS))
+        return true;
+    quantizer->bias_shifts =
+        qrt_measure_drift(quantizer->region, &analysis->scheme, witnesses, error);
+    return quantizer->bias_shifts;
+}
+
 /* Weight bounds. A layer is rounded in full, and probed, at the fastest bound that it can have.
  * Its noise at the others follows from a few of its rows. */
 
@@ -303,7 +329,7 @@ static bool analyse(struct analysis *analysis, qrt_error *error) {
         else
             quantizer->layers[node->outputs[0]->id].choice.macs =
                 qrt_probe_macs(analysis->prober, node);
-    if (!widen_values(analysis, error) ||
+    if (!widen_values(analysis, error) || !correct_drift(analysis, error) ||
         !qrt_choose_embeddings(analysis->prober, &analysis->scheme, quantizer->needs,
                                &analysis->other_noise, error))
         return false;
@@ -325,7 +351,7 @@ struct quantizer *qrt_quantizer_create(struct region *region, const struct stati
     struct quantizer *quantizer = NEW(region, struct quantizer, 1);
     *quantizer =
         (struct quantizer){region, statistics, settings, NEW(region, struct need, value_count),
-                           NEW(region, struct weighted_layer, value_count)};
+                           .layers = NEW(region, struct weighted_layer, value_count)};
     struct analysis analysis = {quantizer, qrt_region_child(region), .reporter = reporter};
     bool done = analyse(&analysis, error);
     qrt_region_clear(analysis.region);

@@ -26,6 +26,7 @@ struct quantizer {
     /* By value id. */
     struct need *needs;
     struct weighted_layer *layers;
+    float *const *bias_shifts; /* Against the drift of the scheme without overrides; or NULL. */
 };
 
 struct scheme qrt_quantizer_scheme(const struct quantizer *quantizer, struct region *region,

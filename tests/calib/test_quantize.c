@@ -159,6 +159,25 @@ static void bounds_go_where_they_save_the_most_time(const struct test *test) {
     assert_int_equal(bound_of(fragile.level), 0);
 }
 
+/* A flat background lies between two steps of a coarse grid, so it errs the same way everywhere. */
+static void the_bias_takes_back_the_drift_of_rounded_activations(const struct test *test) {
+    struct builder builder = start_graph(test);
+    struct value *x =
+        add_relu(&builder, add_conv(&builder, add_input(&builder, DIMS(1, 40, 40, 1)), 8, WINDOW));
+    add_output(&builder, add_conv(&builder, x, 8, WINDOW));
+    struct array images[17];
+    for (size_t i = 0; i < COUNT_OF(images); i++) {
+        images[i] = random_array(test, DIMS(1, 40, 40, 1), 0.27F, 0.27F);
+        ((float *)images[i].data)[random_between(test->random, 0, 255)] = 20;
+    }
+    const struct samples *samples = samples_of(test, images + 1, COUNT_OF(images) - 1);
+    struct calibration corrected = calibrate(test, builder.graph, samples, (struct settings){0});
+    struct calibration plain = calibrate(test, builder.graph, samples,
+                                         (struct settings){.disabled[PASS_CORRECT_BIAS] = true});
+    assert_above(compare(test, &corrected, images[0]).sqnr_db,
+                 compare(test, &plain, images[0]).sqnr_db + 6);
+}
+
 static void bounds_cost_little_sqnr(const struct test *test) {
     struct builder builder = start_graph(test);
     struct value *x = add_input(&builder, DIMS(1, 12, 12, 16));
@@ -329,6 +348,7 @@ int main(void) {
         TEST(compensation_and_bias_correction_each_help),
         TEST(rounded_weights_honour_their_bound),
         TEST(bounds_go_where_they_save_the_most_time),
+        TEST(the_bias_takes_back_the_drift_of_rounded_activations),
         TEST(bounds_cost_little_sqnr),
         TEST(channel_scales_equalize_through_a_residual),
         TEST(nested_concats_share_one_grid),
