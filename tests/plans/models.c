@@ -235,3 +235,15 @@ struct graph *build_general(const struct test *test) {
     add_output(&net, checked(&net, qrt_build_concat(graph, "all", 0, parts, count)));
     return graph;
 }
+
+/* Distance */
+
+struct graph *build_distance(const struct test *test) {
+    struct builder net = start_graph(test);
+    struct value *rows = reshaped(&net, add_tokens(&net), DIMS(FEATURES, TOKENS));
+    struct value *x = add_binary(&net, BINARY_SUBTRACT, rows, add_unary(&net, UNARY_TANH, rows));
+    add_output(&net, add_node(&net, &qrt_op_reduce,
+                              &(struct reduce_attributes){REDUCE_MEAN, {[1] = true}},
+                              INPUTS(add_binary(&net, BINARY_MULTIPLY, x, x))));
+    return net.graph;
+}

@@ -14,4 +14,7 @@ struct graph *build_recurrent(const struct test *test);
 /* A branch inside a loop, every function of reals, and each step that picks or finds positions. */
 struct graph *build_general(const struct test *test);
 
+/* The mean squared difference of two sets of rows, which one reduce step computes. */
+struct graph *build_distance(const struct test *test);
+
 #endif

@@ -74,6 +74,7 @@ static void store_all(const struct test *test) {
     store(&own, "recurrent", build_recurrent(test), usual);
     store(&own, "recurrent", build_recurrent(test), fp32);
     store(&own, "general", build_general(test), usual);
+    store(&own, "distance", build_distance(test), fp32);
     store_bytes(&own, "half_branch", half_branch(test));
 }
 
