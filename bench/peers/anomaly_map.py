@@ -72,7 +72,11 @@ def compare(options: argparse.Namespace, model: Path, folder: Path) -> None:
         }
 
     is_tflite = options.plan.suffix == ".tflite"
-    run = partial(tflite_map, options.plan) if is_tflite else partial(plan_map, options.bin, options.plan)
+    run = (
+        partial(tflite_map, options.plan)
+        if is_tflite
+        else partial(plan_map, options.bin, options.plan)
+    )
     pictures = sorted((options.folder / "test").glob("*.png"))
     exact = np.stack([fp32_map(model, picture, folder) for picture in pictures])
     found = np.stack([run(picture) for picture in pictures])

@@ -190,12 +190,12 @@ def train_student(
 
 
 def validate(model: EfficientAd, images: list[Tensor]) -> None:
-    """Prints how close the networks are, and takes each map's 90% and 99.5% points to 0 and 0.05."""
+    """Prints how close the networks are, and puts each map's 90% point at 0 and 99.5% at 0.05."""
     rows = []
     for image in images:
         teacher, student, autoencoder = model.features(image)
-        rows.append([*model.distances(teacher, student, autoencoder)])
-        rows[-1].append(((teacher - autoencoder) ** 2).mean(1, keepdim=True))
+        missed = ((teacher - autoencoder) ** 2).mean(1, keepdim=True)
+        rows.append([*model.distances(teacher, student, autoencoder), missed])
     distances = [torch.cat(column) for column in zip(*rows, strict=True)]
     pairs = "student to teacher", "student to autoencoder", "autoencoder to teacher"
     for pair, distance in zip(pairs, distances, strict=True):
@@ -205,13 +205,15 @@ def validate(model: EfficientAd, images: list[Tensor]) -> None:
         model.shifts[i], model.scales[i] = low, 0.05 / (high - low)
 
 
-def write_pictures(tray: Tray, output: Path) -> None:
+def write_data(tray: Tray, output: Path) -> None:
     names = [f"calibration/good-{i:02}" for i in range(CALIBRATION_IMAGES)]
     names += [f"test/good-{i}" for i in range(GOOD_TEST_IMAGES)]
     defects = dict.fromkeys(names) | {f"test/{defect}": defect for defect in DEFECTS}
     for name, defect in defects.items():
         (output / name).parent.mkdir(parents=True, exist_ok=True)
         tray.photograph(defect).save(output / f"{name}.png")
+    unsuitable = np.random.default_rng(0).random((1, 3, *tray.size), np.float32) * 255
+    np.save(output / "noise.npy", unsuitable)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -239,7 +241,7 @@ def main() -> None:
     except OSError as error:
         hint = "Install dataset-fashion-mnist, or name its folder with --data."
         raise SystemExit(f"{error}\n{hint}") from error
-    write_pictures(tray, arguments.output)
+    write_data(tray, arguments.output)
 
     torch.manual_seed(0)
     torch.set_num_threads(1)  # The order of float sums, and so the weights, depend on the count.

@@ -32,7 +32,7 @@ class Tray:
         self.random = np.random.default_rng(seed)
 
     def centre(self, place: int) -> tuple[int, int]:
-        """As x and y, within a fiftieth of a garment."""
+        """As x and y. It varies by a fiftieth of a garment."""
         row, column = divmod(place, COLUMNS)
         dx, dy = self.random.uniform(-0.02, 0.02, 2) * self.side
         return round((column + 0.5) * self.cell[1] + dx), round((row + 0.5) * self.cell[0] + dy)
