@@ -24,7 +24,7 @@ BORDER = 20
 
 def read_picture(path: Path) -> Floats:
     with Image.open(path) as picture:
-        return np.asarray(picture, np.float32).transpose(2, 0, 1)[None] / 255
+        return np.ascontiguousarray(np.asarray(picture).transpose(2, 0, 1)[None] / 255, np.float32)
 
 
 def fp32_map(model: Path, picture: Path, folder: Path) -> Floats:
