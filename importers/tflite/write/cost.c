@@ -23,7 +23,7 @@ enum { NAMED_TENSORS = 4 };
 
 struct rounded_tensor {
     const struct value *value;
-    double sqnr_db; /* Of the outputs; NaN if there was nothing to measure on. */
+    double sqnr_db; /* Of the outputs; NaN if no loss was measured. */
 };
 
 struct rounded_tensors {
@@ -72,6 +72,9 @@ static bool probe_tensors(const struct lite_writer *writer, struct rounded_tenso
     for (size_t i = 0; i < tensors->count; i++)
         tensors->items[i].sqnr_db = qrt_decibels(1, noises[tensors->items[i].value->id]);
     qsort(tensors->items, tensors->count, sizeof *tensors->items, compare_tensors);
+    for (size_t i = 0; i < tensors->count; i++)
+        if (noises[tensors->items[i].value->id] == 0)
+            tensors->items[i].sqnr_db = NAN;
     qrt_region_clear(scratch);
     return true;
 }

@@ -50,6 +50,9 @@ static const char *obstacle(const struct graph *graph, const struct node *node) 
         return node->op->name;
     if (node->outputs[0]->type == QRT_BOOL && node->op != &qrt_op_compute)
         return "moves of bool";
+    for (int axis = 0; axis < node->outputs[0]->shape.rank; axis++)
+        if (node->outputs[0]->shape.dims[axis] == DIM_ZERO)
+            return "an empty tensor";
     return form->obstacle ? form->obstacle(graph, node, fixed_dims(graph)) : NULL;
 }
 
@@ -65,6 +68,10 @@ static bool check(const struct graph *graph, qrt_error *error) {
                                 "but the batch with --shape",
                                 input->name, qrt_shape_name(graph, &input->shape));
     }
+    for (int i = 0; i < graph->output_count; i++)
+        if (graph->outputs[i].value->type == QRT_BOOL)
+            return qrt_fail(error, "output '%s' is bool, which has no int8 form",
+                            graph->outputs[i].name);
     return true;
 }
 
@@ -94,12 +101,9 @@ static void read_plan(struct lite_writer *writer, const struct graph *original,
 /* The walk. */
 
 static void add_input(struct lite_writer *writer, const struct value *input) {
-    bool indices = input->type == QRT_I32 || input->type == QRT_I64;
-    struct draft_tensor tensor = {"input", input->type == QRT_I64 ? TFLITE_I64 : TFLITE_I32,
-                                  .shape = lite_shape(writer, input)};
     writer->name = input->name;
-    struct lite x =
-        qrt_lite_add_tensor(writer, tensor, indices ? NO_GRID : qrt_lite_grid(writer, input));
+    struct lite x = qrt_lite_add_value(
+        writer, (struct draft_tensor){"input", .shape = lite_shape(writer, input)}, input);
     qrt_lite_bind(writer, input, x);
     APPEND(writer->region, writer->draft.inputs, writer->draft.input_count,
            (struct draft_port){input->name, x.index});

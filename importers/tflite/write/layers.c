@@ -156,7 +156,6 @@ static struct layer_integers planned_weights(struct lite_writer *writer, const s
         result = round_to_nearest(writer->region, restore(writer, weights));
         qrt_name_list_add(writer->region, &writer->own_layers, writer->name);
     }
-    result.bias = node->inputs[WEIGHTED_BIAS]->data;
     return result;
 }
 
@@ -187,15 +186,17 @@ static struct layer_integers own_weights(struct lite_writer *writer, const struc
     return (struct layer_integers){nearest->integers, nearest->scales, bias};
 }
 
-/* The steps of an unrolled layer find its plan by their weights. */
+/* The steps of an unrolled layer find its plan by their weights, which another layer may share. */
 static struct layer_integers weights_for(struct lite_writer *writer, const struct node *node,
                                          struct grid input) {
     bool original = node->outputs[0]->id < writer->original_values;
     const struct value *key = original ? node->outputs[0] : node->inputs[WEIGHTED_WEIGHTS];
     const struct node *planned = writer->values[key->id].in_plan;
-    if (planned && planned->inputs[WEIGHTED_WEIGHTS]->quantization)
-        return planned_weights(writer, planned);
-    return own_weights(writer, node, input);
+    if (!planned || !planned->inputs[WEIGHTED_WEIGHTS]->quantization)
+        return own_weights(writer, node, input);
+    struct layer_integers weights = planned_weights(writer, planned);
+    weights.bias = (original ? planned : node)->inputs[WEIGHTED_BIAS]->data;
+    return weights;
 }
 
 /* The ops. */

@@ -183,9 +183,8 @@ static void write_pad(struct lite_writer *writer, const struct node *node) {
 static void write_concat(struct lite_writer *writer, const struct node *node) {
     int axis = ((const struct axis_attributes *)node->attributes)->axis, count = 0;
     const struct value *output = node->outputs[0];
-    bool indices = output->type == QRT_I32 || output->type == QRT_I64;
     bool merged = output->shape.rank > USUAL_RANK;
-    struct grid grid = indices ? NO_GRID : qrt_lite_grid(writer, output);
+    struct grid grid = holds_indices(output) ? NO_GRID : qrt_lite_grid(writer, output);
     struct lite *parts = NEW(writer->region, struct lite, node->input_count);
     for (int i = 0; i < node->input_count; i++) {
         if (lite_shape(writer, node->inputs[i]).dims[axis] == 0)
@@ -198,6 +197,14 @@ static void write_concat(struct lite_writer *writer, const struct node *node) {
         moving(writer, TFL_CONCATENATION, parts[0], merged ? qrt_lite_around(&shape, axis) : shape);
     op.options[0] = merged ? 1 : axis;
     qrt_lite_bind(writer, output, count > 1 ? qrt_lite_op(writer, op, parts, count) : parts[0]);
+}
+
+/* Each part's bytes would have to keep their numbers and change their meaning. */
+static const char *concat_obstacle(const struct graph *graph, const struct node *node,
+                                   const int64_t *dims) {
+    (void)graph, (void)dims;
+    const struct value *output = node->outputs[0];
+    return output->type == QRT_F32 || holds_indices(output) ? NULL : "a concat of plain bytes";
 }
 
 struct lite qrt_lite_expand(struct lite_writer *writer, struct lite x, qrt_shape shape) {
@@ -275,7 +282,7 @@ const struct lite_form qrt_lite_move_forms[] = {
     {&qrt_op_transpose, write_transpose, transpose_obstacle},
     {&qrt_op_slice, write_slice, NULL},
     {&qrt_op_pad, write_pad, NULL},
-    {&qrt_op_concat, write_concat, NULL},
+    {&qrt_op_concat, write_concat, concat_obstacle},
     {&qrt_op_expand, write_expand, NULL},
     {&qrt_op_gather, write_gather, gather_obstacle},
     {&qrt_op_top, write_top, top_obstacle},

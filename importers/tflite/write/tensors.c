@@ -15,6 +15,13 @@ struct lite qrt_lite_add_tensor(struct lite_writer *writer, struct draft_tensor 
     return (struct lite){writer->draft.tensor_count - 1, tensor.shape, grid};
 }
 
+struct lite qrt_lite_add_value(struct lite_writer *writer, struct draft_tensor tensor,
+                               const struct value *value) {
+    tensor.type = value->type == QRT_I64 ? TFLITE_I64 : TFLITE_I32;
+    return qrt_lite_add_tensor(writer, tensor,
+                               holds_indices(value) ? NO_GRID : qrt_lite_grid(writer, value));
+}
+
 struct lite qrt_lite_integers(struct lite_writer *writer, const int64_t *items, int64_t count) {
     int32_t *words = NEW(writer->region, int32_t, count);
     for (int64_t i = 0; i < count; i++)
@@ -90,19 +97,22 @@ void qrt_lite_bind(struct lite_writer *writer, const struct value *value, struct
     writer->values[value->id].written = true;
 }
 
-static struct lite add_constant(struct lite_writer *writer, struct array array) {
+static struct lite add_constant(struct lite_writer *writer, const struct value *value) {
+    struct array array = writer->values[value->id].known;
     if (array.type == QRT_F32)
         return qrt_lite_reals(writer, array, NO_GRID);
-    struct bytes data = {array.data, qrt_tensor_bytes(array.type, &array.shape)};
-    enum tflite_type type = array.type == QRT_I64 ? TFLITE_I64 : TFLITE_I32;
-    return qrt_lite_add_tensor(
-        writer, (struct draft_tensor){"constant", type, array.shape, .data = data}, NO_GRID);
+    size_t size = qrt_tensor_bytes(array.type, &array.shape);
+    uint8_t *bytes = qrt_duplicate(writer->region, array.data, size);
+    for (size_t i = 0; array.type == QRT_U8 && i < size; i++)
+        bytes[i] ^= S8_OFFSET;
+    struct draft_tensor tensor = {"constant", .shape = array.shape, .data = {bytes, size}};
+    return qrt_lite_add_value(writer, tensor, value);
 }
 
 struct lite qrt_lite_read(struct lite_writer *writer, const struct value *value) {
     struct lite_value *state = &writer->values[value->id];
     if (!state->written)
-        qrt_lite_bind(writer, value, add_constant(writer, state->known));
+        qrt_lite_bind(writer, value, add_constant(writer, value));
     return state->tensor;
 }
 

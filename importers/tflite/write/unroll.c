@@ -4,7 +4,7 @@
 #include "calib/ops/recurrent.h"
 #include "importers/tflite/write/writer.h"
 
-enum { MAX_STEPS = 256 }; /* Each costs about 25 ops, and statistics for as many tensors. */
+enum { MAX_STEPS = 128 }; /* Each costs about 25 ops, and statistics for as many tensors. */
 
 /* Its tensors keep the time axis, at size 1. */
 struct step {

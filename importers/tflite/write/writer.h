@@ -93,6 +93,10 @@ struct lite qrt_lite_op(struct lite_writer *writer, struct lite_op op, const str
 struct lite qrt_lite_add_tensor(struct lite_writer *writer, struct draft_tensor tensor,
                                 struct grid grid);
 
+/* With the type and grid that stand for the value's. */
+struct lite qrt_lite_add_value(struct lite_writer *writer, struct draft_tensor tensor,
+                               const struct value *value);
+
 /* Constants: an i32 vector; and real numbers, on `grid` or with NO_GRID on one that fits them. */
 struct lite qrt_lite_integers(struct lite_writer *writer, const int64_t *items, int64_t count);
 struct lite qrt_lite_reals(struct lite_writer *writer, struct array reals, struct grid grid);
@@ -109,6 +113,10 @@ struct lite qrt_lite_read_on(struct lite_writer *writer, const struct value *val
 
 static inline qrt_shape lite_shape(const struct lite_writer *writer, const struct value *value) {
     return qrt_shape_evaluate(&value->shape, writer->dims);
+}
+
+static inline bool holds_indices(const struct value *value) {
+    return value->type == QRT_I32 || value->type == QRT_I64;
 }
 
 static inline struct lite lite_view(struct lite x, qrt_shape shape) {
