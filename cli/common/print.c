@@ -7,7 +7,13 @@
 #include <stdint.h>
 #include <string.h>
 
-enum { TEXT_BYTES = 4096, MAX_COLUMNS = 12, WIDEST_COLUMN = 60, KEY_WIDTH = 18 };
+enum {
+    TEXT_BYTES = 4096,
+    MAX_COLUMNS = 12,
+    WIDEST_COLUMN = 60,
+    KEY_WIDTH = 18,
+    LISTED_OBJECTS = 4
+};
 
 /* What does not fit is cut off. */
 struct text {
@@ -107,6 +113,8 @@ static void add_value(struct text *text, const char *key, json_t *value) {
     if (json_is_boolean(value))
         add(text, "%s", json_is_true(value) ? "yes" : "no");
     json_object_foreach(value, member, item) {
+        if (json_is_null(item))
+            continue;
         add(text, "%s", index++ ? "; " : "");
         add_name(text, member, false);
         add(text, " ");
@@ -149,7 +157,21 @@ struct table {
     size_t count;
 };
 
-/* Objects are too wide for a column, and get a line below their row. */
+/* Objects are too wide for a column, and get a line each below their row. */
+static bool holds_objects(const json_t *value) {
+    return json_is_object(value) || json_is_object(json_array_get(value, 0));
+}
+
+static void print_objects(const char *key, json_t *value) {
+    size_t count = json_is_array(value) ? json_array_size(value) : 1;
+    for (size_t i = 0; i < count && i < LISTED_OBJECTS; i++)
+        printf("    %s: %s\n", title_of(key).bytes,
+               text_of(key, json_is_array(value) ? json_array_get(value, i) : value).bytes);
+    if (count > LISTED_OBJECTS)
+        printf("    %s: %zu more, which --json lists\n", title_of(key).bytes,
+               count - LISTED_OBJECTS);
+}
+
 static void measure_row(struct table *table, json_t *row) {
     const char *key = NULL;
     json_t *value = NULL;
@@ -157,7 +179,7 @@ static void measure_row(struct table *table, json_t *row) {
         size_t column = 0;
         while (column < table->count && strcmp(table->keys[column], key) != 0)
             column++;
-        if (column == MAX_COLUMNS || json_is_null(value) || json_is_object(value))
+        if (column == MAX_COLUMNS || json_is_null(value) || holds_objects(value))
             continue;
         if (column == table->count) {
             table->keys[table->count++] = key;
@@ -185,8 +207,8 @@ static void print_row(const struct table *table, json_t *row) {
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach(row, key, value) {
-        if (json_is_object(value))
-            printf("    %s: %s\n", title_of(key).bytes, text_of(key, value).bytes);
+        if (holds_objects(value))
+            print_objects(key, value);
     }
 }
 

@@ -32,6 +32,15 @@ static void a_tuned_plan_is_exported_as_tuned(const struct test *test) {
     assert_true(number(json_of(test, "qrt compile a.onnx -o q"), "int8_mac_share") == share);
 }
 
+static void a_tflite_export_says_what_it_rounds(const struct test *test) {
+    struct outcome outcome = script(test, COMPILE QUICKLY "--exclude dense --export a.tflite");
+    assert_int_equal(outcome.status, 0);
+    assert_mentions(outcome.errors, "its batch is 1", "keeps in f32: '/head/head.2/Gemm' (");
+    assert_mentions(outcome.output, "\n    inputs: name image; shape 1x1x28x28; scale 0.0039216;",
+                    "\n    rounded: name /head/head.2/Gemm;");
+    assert_true(number(json_of(test, "qrt compile a.tflite -o p"), "int8_mac_share") == 1);
+}
+
 static void check_refused(const struct test *test, const char *options, int status,
                           const char *cause) {
     struct outcome outcome = script(test, qrt_format(test->region, "qrt compile %s", options));
@@ -74,6 +83,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(an_export_needs_no_plan_and_says_how_it_was_made),
         TEST(a_tuned_plan_is_exported_as_tuned),
+        TEST(a_tflite_export_says_what_it_rounds),
         TEST(bad_targets_are_refused_at_once),
         TEST(a_failure_leaves_every_output_as_it_was),
         TEST(statistics_alone_are_not_quantized),

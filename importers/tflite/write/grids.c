@@ -40,8 +40,11 @@ static struct clamp observed_range(struct lite_writer *writer, const struct valu
     const struct lite_value *state = &writer->values[value->id];
     if (state->headroom > 0)
         range.high = range.low + state->headroom * (distribution.extremes.high - range.low);
-    if (state->has_floor)
+    if (state->has_floor) {
         range.low = holds_masks(tensor->histogram) ? state->floor : fmaxf(range.low, state->floor);
+        /* A score above all that were seen wins its row even where it saturates. */
+        range.high = fminf(range.high, distribution.extremes.high);
+    }
     return range;
 }
 
