@@ -4,6 +4,8 @@
 #include "calib/ops/transformer.h"
 #include "calib/simplify/passes.h"
 
+#define LARGE_SHIFT 0x1p15F /* Adding it rounds a fraction to 8 bits. */
+
 enum { NEAR_VALUES = 12 };
 
 struct line {
@@ -85,6 +87,13 @@ static bool must_divide(const struct node *node) {
     return qrt_binary_function(node) == BINARY_DIVIDE && last_bit_counts(node->outputs[0]);
 }
 
+/* (x + 1.5 * 2^23) - 1.5 * 2^23 is how some models round. Merged, the two would cancel; and either
+ * of them would swamp the bias or the scale that it was folded into. */
+static bool is_large_shift(const struct affine_attributes *affine) {
+    return affine->count > 0 && fabsf(affine->shifts[0]) >= LARGE_SHIFT &&
+           all_equal(affine->shifts, affine->count, affine->shifts[0]);
+}
+
 static bool binary_to_affine(struct graph *graph, struct node *node) {
     if (node->op != &qrt_op_binary || must_divide(node))
         return false;
@@ -106,7 +115,7 @@ static bool binary_to_affine(struct graph *graph, struct node *node) {
     struct line *lines = NEW(graph->region, struct line, affine.count);
     for (int64_t i = 0; i < affine.count; i++)
         lines[i] = line_of(binary->function, ((const float *)constant->data)[i], constant_first);
-    return make_affine(graph, lines, &affine) &&
+    return make_affine(graph, lines, &affine) && !is_large_shift(&affine) &&
            qrt_supersede(graph, node, &qrt_op_affine, &affine, INPUTS(x));
 }
 

@@ -80,6 +80,16 @@ static void affines_stay_where_they_must(const struct test *test) {
     check(test, "input x 8; y = Div 2. x", "binary");
 }
 
+static void rounding_by_a_large_shift_survives(const struct test *test) {
+    check(test, "input x 64; a = Add x 12582912.; y = Sub a 12582912.", "binary binary");
+    check(test, "input x 64; s = Mul x 3.; a = Add s 49152.; r = Add a -49152.; y = Div r 3.",
+          "affine binary binary affine");
+    check(test,
+          "input x 3,4; m = MatMul x ~4,4; a = Add m 12582912.; r = Sub a 12582912.;"
+          "y = MatMul r ~4,4",
+          "dense binary binary dense");
+}
+
 static void shared_weights_fold_for_each_user(const struct test *test) {
     check(test,
           IMAGE "w = Identity ~4,4,1,1; b = Identity ~4; p = Conv x w b; q = Conv x w b;"
@@ -242,6 +252,7 @@ int main(void) {
         TEST(identities_vanish),
         TEST(affines_fold_into_weights),
         TEST(affines_stay_where_they_must),
+        TEST(rounding_by_a_large_shift_survives),
         TEST(shared_weights_fold_for_each_user),
         TEST(normalisation_stays_next_to_the_input),
         TEST(pads_fold),
