@@ -210,5 +210,9 @@ bool qrt_find_tf_crops(struct graph *graph, struct transposed_conv *layer, struc
         layer->crop_before[axis] = max_i64(overhang - extra.min, 0) / 2;
         layer->crop_after[axis] = overhang - extra.min - layer->crop_before[axis];
     }
-    return true;
+    dim_id outputs = layer->weights->shape.dims[0];
+    return qrt_dims_may_match(dims, shape.dims[3], outputs) ||
+           qrt_fail(graph->error,
+                    "its output has %s channels and its filter %s; groups are not supported",
+                    qrt_dim_text(dims, shape.dims[3]), qrt_dim_text(dims, outputs));
 }

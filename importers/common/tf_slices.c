@@ -2,8 +2,8 @@
 #include "importers/common/tf_layers.h"
 
 /* Beyond any size, in either direction. */
-static dim_id far_end(struct graph *graph, int64_t sign) {
-    return qrt_dim(graph->dims, sign * ((int64_t)1 << 40));
+static dim_id far_end(struct graph *graph, int64_t direction) {
+    return qrt_dim(graph->dims, direction * ((int64_t)1 << 40));
 }
 
 static bool has_bit(int64_t mask, int64_t bit) {
@@ -17,6 +17,18 @@ static struct slice_range masked_range(struct graph *graph, const struct tf_stri
         range.start = sign > 0 ? DIM_ZERO : far_end(graph, 1);
     if (has_bit(slice->end_mask, entry))
         range.end = far_end(graph, sign);
+    return range;
+}
+
+/* Going backwards from before the first element, ONNX takes that element and TensorFlow none. */
+static struct slice_range empty_before_start(struct graph *graph, struct slice_range range,
+                                             dim_id size) {
+    struct dim_table *dims = graph->dims;
+    if (range.step > 0)
+        return range;
+    dim_id short_by = qrt_dim_subtract(dims, DIM_ZERO, qrt_from_start(dims, range.start, size));
+    dim_id is_before = qrt_dim_clamp(dims, short_by, DIM_ZERO, DIM_ONE);
+    range.end = qrt_dim_add(dims, range.end, qrt_dim_multiply(dims, is_before, far_end(graph, 2)));
     return range;
 }
 
@@ -53,9 +65,10 @@ struct value *qrt_build_tf_strided_slice(struct graph *graph, const char *name,
         } else if (strides.items[i] == 0) {
             return REFUSE_BUILD(graph, "one of its strides is 0");
         } else {
-            ranges[axis++] =
-                masked_range(graph, slice, i,
-                             (struct slice_range){begin.items[i], end.items[i], strides.items[i]});
+            struct slice_range range = {begin.items[i], end.items[i], strides.items[i]};
+            ranges[axis] =
+                empty_before_start(graph, masked_range(graph, slice, i, range), shape->dims[axis]);
+            axis++;
         }
     }
     struct value *y = qrt_build_strided_slice(graph, name, x, ranges);

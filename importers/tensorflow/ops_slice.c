@@ -10,6 +10,20 @@ static bool measure(struct tf_site *site, struct value *given, dim_id size, dim_
     return given && qrt_build_measure(site->graph, site->name, given, size, position);
 }
 
+/* The same for a slice that runs backwards, whose positions lie in -1..size - 1. */
+static bool measure_backwards(struct tf_site *site, struct value *given, dim_id size,
+                              dim_id *position) {
+    struct graph *graph = site->graph;
+    if (!given || qrt_is_known(given))
+        return measure(site, given, size, position);
+    struct value *last = qrt_build_number(graph, site->name, given->type, -1);
+    dim_id from_last;
+    if (!measure(site, TF_COMPUTE(site, SUBTRACT, last, given), size, &from_last))
+        return false;
+    *position = qrt_dim_subtract(graph->dims, qrt_dim(graph->dims, -1), from_last);
+    return true;
+}
+
 static bool is_known(const struct tf_site *site) {
     return qrt_is_known(site->inputs[1]) && qrt_is_known(site->inputs[2]);
 }
@@ -63,9 +77,11 @@ static struct value *translate_slice(struct tf_site *site) {
 
 /* Leaves `slice` with no position that depends on the data. */
 static bool settle_positions(struct tf_site *site, struct tf_strided_slice *slice) {
-    int64_t count = max_i64(qrt_dim_value(site->graph->dims, slice->strides->shape.dims[0]), 0);
-    if (!check_vectors(site, count))
+    struct integers strides;
+    if (!qrt_value_integers(site->graph, slice->strides, "strides", &strides) ||
+        !check_vectors(site, strides.count))
         return false;
+    int64_t count = strides.count;
     int64_t axisless = slice->ellipsis_mask | slice->new_axis_mask;
     int spare = slice->x->shape.rank;
     for (int entry = 0; entry < count; entry++)
@@ -82,10 +98,12 @@ static bool settle_positions(struct tf_site *site, struct tf_strided_slice *slic
             continue;
         struct value *start = qrt_tf_element(site, slice->begin, entry);
         dim_id size = slice->x->shape.dims[axis];
+        bool (*locate)(struct tf_site *, struct value *, dim_id, dim_id *) =
+            strides.items[entry] < 0 ? measure_backwards : measure;
         if (slice->shrink_mask >> entry & 1)
             slice->x = qrt_build_gather(site->graph, site->name, slice->x, start, axis);
-        else if (!measure(site, start, size, &starts[entry]) ||
-                 !measure(site, qrt_tf_element(site, slice->end, entry), size, &ends[entry]))
+        else if (!locate(site, start, size, &starts[entry]) ||
+                 !locate(site, qrt_tf_element(site, slice->end, entry), size, &ends[entry]))
             return false;
         if (!slice->x)
             return false;

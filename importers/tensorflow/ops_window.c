@@ -115,11 +115,11 @@ static struct value *translate_transposed_conv(struct tf_site *site) {
         return NULL;
     if (qrt_tf_channels_first(site) && shape.rank == 4)
         shape = qrt_permute_shape(&shape, &qrt_to_channels_last);
-    if (!qrt_find_tf_crops(graph, &layer, shape, kind == PADDING_SAME))
-        return NULL;
     layer.weights = qrt_build_transpose(graph, site->inputs[1]->name, site->inputs[1],
                                         (struct permutation){{2, 0, 1, 3}});
-    layer.bias = layer.weights ? zero_bias(site, layer.weights) : NULL;
+    if (!layer.weights || !qrt_find_tf_crops(graph, &layer, shape, kind == PADDING_SAME))
+        return NULL;
+    layer.bias = zero_bias(site, layer.weights);
     return qrt_tf_from_image(site, qrt_build_transposed_conv(graph, site->name, &layer));
 }
 
