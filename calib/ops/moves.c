@@ -232,10 +232,13 @@ struct value *qrt_build_unstack(struct graph *graph, const char *name, struct va
 static dim_id stretched_size(struct dim_table *dims, dim_id size, dim_id wanted) {
     if (size == DIM_ONE)
         return wanted;
-    if (size == wanted || qrt_dim_bounds(dims, size).min != 1 ||
-        qrt_dim_bounds(dims, wanted).min < 1)
+    struct dim_range bounds = qrt_dim_bounds(dims, size);
+    if (size == wanted || wanted == DIM_ONE || bounds.min > 1 || bounds.max < 1)
         return size;
-    dim_id is_one = qrt_dim_max(dims, qrt_dim_subtract(dims, qrt_dim(dims, 2), size), DIM_ZERO);
+    dim_id below_two = qrt_dim_subtract(dims, qrt_dim(dims, 2), size);
+    dim_id is_one = qrt_dim_clamp(dims, qrt_dim_min(dims, size, below_two), DIM_ZERO, DIM_ONE);
+    if (qrt_dim_bounds(dims, wanted).min < 1)
+        size = qrt_dim_subtract(dims, size, is_one);
     return qrt_dim_max(dims, size, qrt_dim_multiply(dims, is_one, wanted));
 }
 

@@ -224,9 +224,9 @@ static bool lower_expand(struct lowering *lowering, const struct node *node, qrt
     for (int axis = 0; axis < shape->rank; axis++) {
         dim_id size = view.shape.dims[axis];
         if (size != shape->dims[axis]) /* The stride is 0 whenever the size is 1. */
-            view.strides[axis] =
-                qrt_dim_multiply(dims, view.strides[axis],
-                                 qrt_dim_min(dims, qrt_dim_subtract(dims, size, DIM_ONE), DIM_ONE));
+            view.strides[axis] = qrt_dim_multiply(
+                dims, view.strides[axis],
+                qrt_dim_clamp(dims, qrt_dim_subtract(dims, size, DIM_ONE), DIM_ZERO, DIM_ONE));
     }
     view.shape = *shape;
     qrt_alias(lowering, node->outputs[0], view);

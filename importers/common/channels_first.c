@@ -51,6 +51,18 @@ static dim_id size_times(struct dim_table *dims, dim_id size, struct formula sca
     return qrt_dim_divide(dims, qrt_dim_multiply(dims, size, scale.numerator), scale.denominator);
 }
 
+/* A plan takes such a scale from the two sizes, which is right only where nothing is rounded. */
+static bool scale_by_formula(struct graph *graph, dim_id *size, struct formula scale) {
+    struct dim_table *dims = graph->dims;
+    dim_id exact = qrt_dim_multiply(dims, *size, scale.numerator);
+    *size = size_times(dims, *size, scale);
+    return qrt_dim_multiply(dims, *size, scale.denominator) == exact ||
+           qrt_fail(graph->error,
+                    "it computes a scale that may give a fractional size, %s over %s; fix the "
+                    "model's input sizes with --shape, or export it with an output size",
+                    qrt_dim_text(dims, exact), qrt_dim_text(dims, scale.denominator));
+}
+
 static bool scale_axis(struct graph *graph, struct resize_target *target, int axis, float scale,
                        float slack) {
     struct dim_table *dims = graph->dims;
@@ -77,7 +89,6 @@ static bool scale_axis(struct graph *graph, struct resize_target *target, int ax
 
 bool qrt_scale_axes(struct graph *graph, struct resize_target *target, const int *axes,
                     const struct value *scales, float slack) {
-    struct dim_table *dims = graph->dims;
     if (scales->type != QRT_F32)
         return qrt_fail(graph->error, "its scales must be floats");
     struct formulas list = {.count = qrt_value_dim(graph, scales, 0)};
@@ -88,10 +99,8 @@ bool qrt_scale_axes(struct graph *graph, struct resize_target *target, const int
             scales->data ? (const float *)scales->data + i
                          : qrt_settle_formulas(graph, &(struct formulas){QRT_F32, .count = 1,
                                                                          .items = list.items + i});
-        dim_id *size = &target->shape.dims[axes[i]];
-        if (!scale)
-            *size = size_times(dims, *size, list.items[i]);
-        else if (!scale_axis(graph, target, axes[i], *scale, slack))
+        if (scale ? !scale_axis(graph, target, axes[i], *scale, slack)
+                  : !scale_by_formula(graph, &target->shape.dims[axes[i]], list.items[i]))
             return false;
     }
     return true;

@@ -149,6 +149,29 @@ static void a_dynamic_size_of_one_is_stretched(const struct test *test) {
     }
 }
 
+static void a_size_of_one_that_the_data_decides_is_stretched(const struct test *test) {
+    static const struct {
+        const char *shape;
+        float x[3], y[3];
+        int64_t count;
+    } cases[] = {
+        {"s = Identity 3,", {0, 5, 0}, {5, 5, 5}, 3},
+        {"s = Identity 3,", {4, 5, 6}, {4, 5, 6}, 3},
+        {"l = Less x 0.; n = Compress x l; s = Shape n", {-1, 5, -1}, {5, 5}, 2},
+        {"l = Less x 0.; n = Compress x l; s = Shape n", {0, 5, 0}, {0}, 0},
+        {"l = Less x 0.; n = Compress x l; s = Shape n", {0, 0, -1}, {0}, 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *text = qrt_format(
+            test->region, "input x 3; m = Greater x 0.; p = Compress x m; %s; y = Expand p s",
+            cases[i].shape);
+        const struct array *y =
+            run_text(test, text, (struct array){QRT_F32, {1, {3}}, (void *)cases[i].x});
+        assert_int_equal(y->shape.dims[0], cases[i].count);
+        assert_memory_equal(y->data, cases[i].y, (size_t)cases[i].count * sizeof(float));
+    }
+}
+
 static void a_constant_padded_to_a_fixed_size_moves_with_its_pads(const struct test *test) {
     const struct array *y = run_text(
         test, "input x batch; n = Shape x; r = Sub 64 n; p = Concat n r axis=0; y = Pad 7.,8. p",
@@ -165,6 +188,15 @@ static void a_fixed_scale_counts_beside_a_dynamic_one(const struct test *test) {
         "coordinate_transformation_mode=asymmetric",
         (struct array){QRT_F32, {2, {1, 2}}, (float[]){0, 7}});
     assert_float_equal(((const float *)y->data)[1], 4, 1e-5);
+}
+
+static void a_computed_scale_must_give_a_whole_size(const struct test *test) {
+    const onnx_message *model =
+        write_onnx(test, 18,
+                   "input x batch,1,1,3; n = Shape x end=1; f = Cast n to=1; q = Div f 2.;"
+                   "s = Concat 1.,1.,1. q axis=0; y = Resize x _ s mode=linear");
+    assert_refused(test, import_onnx(test, model, (struct import_request){0}), "'y'",
+                   "fractional size", "--shape");
 }
 
 static void sizes_that_only_steer_leave_no_step(const struct test *test) {
@@ -249,8 +281,10 @@ int main(void) {
         TEST(one_context_follows_each_count),
         TEST(a_quotient_that_is_rounded_is_exact),
         TEST(a_dynamic_size_of_one_is_stretched),
+        TEST(a_size_of_one_that_the_data_decides_is_stretched),
         TEST(a_constant_padded_to_a_fixed_size_moves_with_its_pads),
         TEST(a_fixed_scale_counts_beside_a_dynamic_one),
+        TEST(a_computed_scale_must_give_a_whole_size),
         TEST(sizes_that_only_steer_leave_no_step),
         TEST(a_reshape_after_the_softmax_keeps_the_layers_in_int8),
         TEST(the_manual_lists_every_op),
