@@ -26,22 +26,29 @@ static bool *values_before_layers(struct region *region, const struct graph *gra
     return before;
 }
 
-static bool picks_a_float_output(const struct graph *graph, const bool *picked) {
+static bool *values_after_layers(struct region *region, const struct graph *graph) {
+    bool *after = NEW(region, bool, graph->value_count);
+    for (const struct node *node = graph->first; node; node = node->next)
+        if (node->op->weight_layout || any_of(after, node->inputs, node->input_count))
+            mark(after, node->outputs, node->output_count);
+    return after;
+}
+
+static bool marks_a_float_output(const struct graph *graph, const bool *marks) {
     for (int i = 0; i < graph->output_count; i++)
-        if (graph->outputs[i].value->type == QRT_F32 && picked[graph->outputs[i].value->id])
+        if (graph->outputs[i].value->type == QRT_F32 && marks[graph->outputs[i].value->id])
             return true;
     return false;
 }
 
 struct picks qrt_find_picks(struct region *region, const struct graph *graph) {
     const bool *before_layer = values_before_layers(region, graph);
-    bool *after_layer = NEW(region, bool, graph->value_count);
+    const bool *after_layer = values_after_layers(region, graph);
     bool *listed = NEW(region, bool, graph->value_count);
     struct picks picks = {.picked = NEW(region, bool, graph->value_count)};
     for (const struct node *node = graph->first; node; node = node->next) {
-        if (!node->op->weight_layout && !any_of(after_layer, node->inputs, node->input_count))
+        if (!any_of(after_layer, node->outputs, node->output_count))
             continue;
-        mark(after_layer, node->outputs, node->output_count);
         bool starts = is_search(node->op) && !before_layer[node->outputs[0]->id];
         if (!starts && !any_of(picks.picked, node->inputs, node->input_count))
             continue;
@@ -54,7 +61,28 @@ struct picks qrt_find_picks(struct region *region, const struct graph *graph) {
             listed[id] = true;
         }
     }
-    if (picks.candidate_count > 0 && picks_a_float_output(graph, picks.picked))
+    if (picks.candidate_count > 0 && marks_a_float_output(graph, picks.picked))
         return picks;
     return (struct picks){.picked = NEW(region, bool, graph->value_count)};
+}
+
+struct value **qrt_find_deciders(struct region *region, const struct graph *graph, size_t *count) {
+    const bool *after_layer = values_after_layers(region, graph);
+    bool *reached = NEW(region, bool, graph->value_count);
+    struct value **deciders = NULL;
+    *count = 0;
+    if (marks_a_float_output(graph, after_layer))
+        return NULL;
+    for (int i = 0; i < graph->output_count; i++)
+        mark(reached, &graph->outputs[i].value, 1);
+    for (const struct node *node = graph->last; node; node = node->previous) {
+        if (!any_of(reached, node->outputs, node->output_count))
+            continue;
+        struct value *output = node->outputs[0];
+        if (output->type != QRT_F32)
+            mark(reached, node->inputs, node->input_count);
+        else if (after_layer[output->id] && !node->op->control)
+            APPEND(region, deciders, *count, output);
+    }
+    return deciders;
 }

@@ -16,4 +16,8 @@ struct picks {
 /* Nothing is picked in a graph whose f32 outputs can all be compared as they are. */
 struct picks qrt_find_picks(struct region *region, const struct graph *graph);
 
+/* Where the layers lead to integer outputs alone, such as an argmax or a mask: the last f32 values
+ * on the way to those. Else none. */
+struct value **qrt_find_deciders(struct region *region, const struct graph *graph, size_t *count);
+
 #endif

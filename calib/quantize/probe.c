@@ -19,9 +19,8 @@ struct prober {
     struct region *region, *scratch;
     const struct statistics *statistics;
     struct reporter *reporter;
-    const struct graph
-        *graph;         /* A clone without its last softmaxes, and with candidates as outputs. */
-    const bool *picked; /* By value id. */
+    const struct graph *graph; /* Has logits, deciders and candidates as outputs. */
+    const bool *picked;        /* By value id. */
     struct engine *engine;
     const int64_t *dims; /* Of the first witness. */
     int witness_count;
@@ -29,17 +28,25 @@ struct prober {
     double *energies;    /* For each output, its squared deviations over all witnesses. */
 };
 
-/* The logits themselves become the output, so that it is their variance that noise is held to. */
-static struct graph *without_softmaxes(struct region *region, const struct graph *whole) {
+/* Noise is held to the variance of the logits, not to the far smaller one of the probabilities. */
+static struct value *before_softmax(struct value *value) {
+    const struct node *node = value->producer;
+    while (node && node->op->rule == RULE_KEEPS && node->inputs[0]->use_count == 1)
+        node = node->inputs[0]->producer;
+    return node && node->op == &qrt_op_softmax && node->outputs[0]->use_count == 1 ? node->inputs[0]
+                                                                                   : value;
+}
+
+/* A clone whose outputs are those on which noise shows. */
+static struct graph *judged_graph(struct region *region, const struct graph *whole) {
     struct graph *graph = qrt_graph_clone(region, whole);
-    for (int i = 0; i < graph->output_count; i++) {
-        const struct node *node = graph->outputs[i].value->producer;
-        while (node && node->op->rule == RULE_KEEPS && node->inputs[0]->use_count == 1)
-            node = node->inputs[0]->producer;
-        if (node && node->op == &qrt_op_softmax && node->outputs[0]->use_count == 1)
-            qrt_node_set_input(graph, NULL, i, node->inputs[0]);
-    }
+    for (int i = 0; i < graph->output_count; i++)
+        qrt_node_set_input(graph, NULL, i, before_softmax(graph->outputs[i].value));
     qrt_graph_prune(graph);
+    size_t count;
+    struct value **deciders = qrt_find_deciders(region, graph, &count);
+    for (size_t i = 0; i < count; i++)
+        qrt_graph_output(graph, deciders[i]->name, before_softmax(deciders[i]));
     return graph;
 }
 
@@ -102,7 +109,7 @@ static bool record_witness(struct prober *prober, int witness, qrt_error *error)
 struct prober *qrt_prober_create(struct region *region, const struct statistics *statistics,
                                  const struct settings *settings, struct reporter *reporter,
                                  qrt_error *error) {
-    struct graph *graph = without_softmaxes(region, statistics->graph);
+    struct graph *graph = judged_graph(region, statistics->graph);
     struct picks picks = qrt_find_picks(region, graph);
     for (size_t i = 0; i < picks.candidate_count; i++)
         qrt_graph_output(graph, picks.candidates[i]->name, picks.candidates[i]);

@@ -2,7 +2,8 @@
  *
  * Noise is the power of an output's error over that output's variance, summed over the outputs.
  * The noises of separate roundings add up. An output that a softmax writes is judged by its
- * logits, and one that is picked by its candidates (calib/ops/picks.h). */
+ * logits, one that is picked by its candidates, and integers by their deciders
+ * (calib/ops/picks.h). */
 #ifndef QRT_CALIB_QUANTIZE_PROBE_H
 #define QRT_CALIB_QUANTIZE_PROBE_H
 

@@ -1,4 +1,6 @@
 /* Models and data on which quantizers are known to go wrong. */
+#include "calib/ops/arithmetic.h"
+#include "calib/ops/indexing.h"
 #include "tests/calib/calibration.h"
 
 #include <float.h>
@@ -184,6 +186,27 @@ static void a_layer_whose_input_needs_float_stays_in_float(const struct test *te
     assert_above(compare(test, &calibration, random_array(test, IMAGE, -1, 1)).sqnr_db, 35);
 }
 
+static void integer_outputs_are_judged_by_the_floats_that_decide_them(const struct test *test) {
+    for (int mask = 0; mask <= 1; mask++) {
+        struct builder builder = start_graph(test);
+        struct value *x = add_scaling(&builder, add_input(&builder, IMAGE), 1, 1000);
+        struct value *first = add_conv(&builder, x, 8, POINTWISE);
+        for (int i = 0; i < 8 * 8; i++)
+            bias_of(first)[i / 8] -= 1000 * weights_of(first)[i];
+        struct value *logits = add_conv(&builder, add_relu(&builder, first), 8, WINDOW);
+        struct value *shares =
+            add_node(&builder, &qrt_op_softmax, &(struct axis_attributes){3}, INPUTS(logits));
+        add_output(&builder,
+                   mask ? qrt_build_with_number(builder.graph, "y", COMPUTE_LESS, shares, 0.1)
+                        : qrt_build_top(builder.graph, "y", shares, 3,
+                                        (struct top_attributes){.count = DIM_ONE}));
+        struct calibration calibration = calibrate_on_noise(&builder, (struct settings){0});
+        assert_int_equal(finding_of(&calibration.findings, first).precision, FLOAT_WIDENED);
+        assert_int_equal(finding_of(&calibration.findings, logits).precision, PRECISION_INT8);
+        assert_above(60, finding_of(&calibration.findings, logits).output_sqnr_db);
+    }
+}
+
 static void samples_of_many_lengths_calibrate_and_stay_dynamic(const struct test *test) {
     struct builder builder = start_graph(test);
     struct dim_table *dims = builder.graph->dims;
@@ -237,6 +260,7 @@ int main(void) {
         TEST(a_small_difference_is_widened_at_no_cost),
         TEST(a_layer_whose_input_needs_float_stays_in_float),
         TEST(a_filter_bank_on_a_waveform_stays_in_float),
+        TEST(integer_outputs_are_judged_by_the_floats_that_decide_them),
         TEST(samples_of_many_lengths_calibrate_and_stay_dynamic),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
