@@ -124,8 +124,9 @@ static bool run_on(struct inference *inference, qrt_context *context, qrt_error 
             return false;
         outputs[i] = inference->outputs[i].data;
     }
+    /* A run allocates nothing, so it fails on its data, as on an index that is out of range. */
     if (!qrt_run(context, (const void *const *)inference->buffers, outputs, error))
-        return false;
+        return error->status != QRT_CANCELLED && blame_request(error);
     for (size_t i = 0; i < inference->output_count; i++)
         inference->outputs[i].shape = qrt_context_output_shape(context, i);
     return true;

@@ -91,6 +91,15 @@ for reply in "$work"/load-*; do
     ends_as "$reply" resnet || ends_as "$reply" mobilenet || fail "$reply is neither plan's"
 done
 
+echo "data that the plan refuses"
+"$bin/qrt" compile "$(dirname "$0")/../fixtures/tensorflow/indexing.pb" --outputs gather_ \
+    --precision fp32 --output "$work/gather.qplan" >/dev/null
+reload "$work/gather.qplan" reloads_total
+table='"name":"x","datatype":"FP32","shape":[2,3,4],"data":['$(seq -s, 24)']'
+expect_refusal "index 4 is out of range" \
+    "$table"'},{"name":"i","datatype":"INT32","shape":[2,2],"data":[0,1,2,4]'
+reload "$plans/mobilenet.qplan" reloads_total
+
 echo "a stop waits for the request under way"
 mkfifo "$work/slow"
 request --fail -X POST -H "$json_size" --upload-file - "$model/infer" <"$work/slow" >"$work/last" &
