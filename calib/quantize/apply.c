@@ -109,7 +109,7 @@ static void assess_tensors(struct application *application) {
     }
 }
 
-static double int8_mac_share(const struct findings *findings) {
+double qrt_int8_mac_share(const struct findings *findings) {
     double int8 = 0, all = 0;
     for (size_t i = 0; i < findings->node_count; i++) {
         all += (double)findings->nodes[i].macs;
@@ -155,6 +155,6 @@ struct findings qrt_quantize(struct quantizer *quantizer, struct graph *graph,
         if (has_byte_table(&application.scheme, values[i]))
             qrt_quantize_embedding(graph, values[i]->producer);
     assess_tensors(&application);
-    findings->int8_mac_share = int8_mac_share(findings);
+    findings->int8_mac_share = qrt_int8_mac_share(findings);
     return *findings;
 }

@@ -256,17 +256,14 @@ static void list_nodes(const struct graph *original, struct graph *graph,
 }
 
 static void note_int8(struct findings *findings, const bool *in_int8) {
-    double int8 = 0, all = 0;
     for (size_t i = 0; i < findings->node_count; i++) {
         struct node_finding *finding = &findings->nodes[i];
         if (in_int8[finding->node->outputs[0]->id]) {
             finding->precision = PRECISION_INT8;
             finding->weight_sqnr_db = finding->output_sqnr_db = INFINITY;
         }
-        all += (double)finding->macs;
-        int8 += finding->precision == PRECISION_INT8 ? (double)finding->macs : 0;
     }
-    findings->int8_mac_share = all > 0 ? int8 / all : 0;
+    findings->int8_mac_share = qrt_int8_mac_share(findings);
 }
 
 void qrt_quantize_as_given(const struct graph *original, struct graph *graph,

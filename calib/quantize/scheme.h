@@ -52,6 +52,9 @@ void qrt_choose_grids(struct scheme *scheme);
 bool qrt_is_forced(const struct settings *settings, const struct node *node);
 bool qrt_is_excluded(const struct settings *settings, const struct node *node);
 
+/* What the nodes' findings add up to. */
+double qrt_int8_mac_share(const struct findings *findings);
+
 /* Whether an int8 node can write f32 straight from its sums. */
 bool qrt_can_write_f32(const struct scheme *scheme, const struct node *node);
 

@@ -53,19 +53,13 @@ static double saturated_share(const struct statistics *statistics, const struct 
     return (double)count / (double)max_i64(histogram_count(histogram, 0, SIDE_BINS), 1);
 }
 
-static bool takes_logits(const struct node *node) {
-    return node->op == &qrt_op_softmax ||
-           (node->op == &qrt_op_unary &&
-            ((const struct unary_params *)node->attributes)->function == UNARY_SIGMOID);
-}
-
 /* The largest of what look like logits: rows of class scores, and what a softmax or sigmoid reads.
  */
 static double logit_size(const struct statistics *statistics) {
     const struct graph *graph = statistics->graph;
     double size = 0;
     for (const struct node *node = graph->first; node; node = node->next)
-        if (takes_logits(node) && !node->inputs[0]->data)
+        if (qrt_takes_logits(node) && !node->inputs[0]->data)
             size = fmax(size, moments_of(statistics, node->inputs[0]).size);
     for (int i = 0; i < graph->output_count; i++) {
         const struct value *output = graph->outputs[i].value;

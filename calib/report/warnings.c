@@ -112,7 +112,7 @@ static const struct node *steepest_layer(const struct inquiry *inquiry) {
     return culprit;
 }
 
-static bool is_squashing(const struct node *node) {
+bool qrt_takes_logits(const struct node *node) {
     return node->op == &qrt_op_softmax ||
            (node->op == &qrt_op_unary &&
             ((const struct unary_params *)node->attributes)->function == UNARY_SIGMOID);
@@ -125,7 +125,7 @@ static bool is_imprecise(const struct inquiry *inquiry, const struct difference 
     const struct node *node = inquiry->output->producer;
     while (node && node->op->rule == RULE_KEEPS)
         node = node->inputs[0]->producer;
-    const struct value *logits = node && is_squashing(node) ? node->inputs[0] : NULL;
+    const struct value *logits = node && qrt_takes_logits(node) ? node->inputs[0] : NULL;
     while (logits && logits->producer && logits->producer->op->rule == RULE_KEEPS)
         logits = logits->producer->inputs[0];
     const struct layer_trace *layer = logits ? trace->layer_of[logits->id] : NULL;
@@ -201,7 +201,7 @@ static bool is_suspect(const struct trace *trace, const struct difference *diffe
     return is_not_finite(difference) || is_spoiled(difference) || has_collapsed(difference) ||
            is_drowned(difference) ||
            (is_constant(difference) && trace->samples >= FEWEST_FOR_CONSTANT) ||
-           qrt_decibels(1, noise_share(difference)) < fmax(POOR_FIDELITY_DB, IMPRECISE_DB);
+           qrt_decibels(1, noise_share(difference)) < IMPRECISE_DB;
 }
 
 /* Each inquiry walks the whole graph. */

@@ -14,4 +14,7 @@ void qrt_warn_of_clipping(const struct workshop *workshop, const struct findings
 /* Of inputs on another scale than the model seems to be made for. */
 bool qrt_warn_of_data_range(const struct workshop *workshop, qrt_error *error);
 
+/* A softmax or a sigmoid. */
+bool qrt_takes_logits(const struct node *node);
+
 #endif
