@@ -12,7 +12,8 @@
 
 #include "kernels/gemm/amx_epilogue.h"
 
-/* gcc 12's tile loads do not declare the memory that they read, so barriers go with them. */
+/* gcc 12's tile loads do not declare the memory that they read. So whatever they read is written
+ * before the call, through a pointer, of the function that holds them. */
 #define TILE_ZERO(tile) _tile_zero(tile)
 #define TILE_LOAD(tile, from, stride) _tile_loadd(tile, from, stride)
 #define TILE_STREAM(tile, from, stride) _tile_stream_loadd(tile, from, stride)

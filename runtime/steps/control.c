@@ -29,9 +29,9 @@ static bool bind_fail(struct step *step, qrt_error *error) {
     return true;
 }
 
-const struct step_kind qrt_fail_step = {.name = "fail", .bind = bind_fail};
+const struct step_kind qrt_step_fail = {.name = "fail", .bind = bind_fail};
 
-const struct step_kind qrt_branch_step = {
+const struct step_kind qrt_step_branch = {
     .name = "branch",
     .params_bytes = sizeof(struct branch_params),
     .required_inputs = 1,
@@ -40,7 +40,7 @@ const struct step_kind qrt_branch_step = {
     .bind = bind_branch,
 };
 
-const struct step_kind qrt_loop_step = {
+const struct step_kind qrt_step_loop = {
     .name = "loop",
     .params_bytes = sizeof(struct loop_params),
     .max_inputs = LOOP_OPERAND_COUNT,
@@ -49,7 +49,7 @@ const struct step_kind qrt_loop_step = {
     .bind = bind_loop,
 };
 
-const struct step_kind qrt_set_symbol_step = {
+const struct step_kind qrt_step_set_symbol = {
     .name = "set_symbol",
     .params_bytes = sizeof(struct set_symbol_params),
     .required_inputs = 1,

@@ -28,11 +28,11 @@
     X(STEP_TOP, qrt_step_top)                                                                      \
     X(STEP_FIND, qrt_step_find)                                                                    \
     X(STEP_SUPPRESS, qrt_step_suppress)                                                            \
-    X(STEP_BRANCH, qrt_branch_step)                                                                \
-    X(STEP_LOOP, qrt_loop_step)                                                                    \
-    X(STEP_FAIL, qrt_fail_step)                                                                    \
+    X(STEP_BRANCH, qrt_step_branch)                                                                \
+    X(STEP_LOOP, qrt_step_loop)                                                                    \
+    X(STEP_FAIL, qrt_step_fail)                                                                    \
     X(STEP_STORE_ROW, qrt_step_store_row)                                                          \
-    X(STEP_SET_SYMBOL, qrt_set_symbol_step)                                                        \
+    X(STEP_SET_SYMBOL, qrt_step_set_symbol)                                                        \
     X(STEP_BORDER, qrt_step_border)
 
 #define X(code, kind) extern const struct step_kind kind;

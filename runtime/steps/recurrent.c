@@ -117,23 +117,14 @@ static bool bind(struct step *step, qrt_error *error) {
 
     struct recurrent_state *state = step->state;
     *state = (struct recurrent_state){.units = units, .pitch = pitch, .rows = rows};
-    state->gemm = (struct gemm){
-        .shape = {columns, 1, units},
-        .bound = (int)params->weight_bound,
-        .height = 1,
-        .width = rows,
-        .window_width = 1,
-        .weights = step->inputs[RECURRENT_WEIGHTS]->data,
-        .constants = step->inputs[RECURRENT_CONSTANTS]->data,
-        .input_strides.pixel = pitch,
-        .output_strides.pixel = columns * (int64_t)sizeof(float),
-        .float_output = true,
-        .clamp = {-INFINITY, INFINITY},
-    };
+    state->gemm = qrt_describe_product((struct gemm_shape){columns, 1, units}, rows, pitch,
+                                       columns * (int64_t)sizeof(float), QRT_F32);
+    state->gemm.bound = (int)params->weight_bound;
+    state->gemm.weights = step->inputs[RECURRENT_WEIGHTS]->data;
+    state->gemm.constants = step->inputs[RECURRENT_CONSTANTS]->data;
     if (!check_weights(step, state->gemm.shape, error))
         return false;
-    if (kernels->scratch_bytes)
-        state->kernel_bytes = round_up(kernels->scratch_bytes(&state->gemm, rows), CACHE_LINE);
+    state->kernel_bytes = round_up(qrt_product_scratch(step, &state->gemm), CACHE_LINE);
     step->scratch_bytes =
         state->kernel_bytes + rows * ((columns + 2 * pitch) * (int64_t)sizeof(float) + pitch);
     step->variant = is_int8(step) ? kernels->name : "float";
