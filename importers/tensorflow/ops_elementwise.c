@@ -6,6 +6,13 @@ static struct value *translate_compute(struct tf_site *site) {
                              site->inputs, site->input_count);
 }
 
+/* TensorFlow rounds the quotient to a float first, so that 1 // 0.1 is 10 and not 9. */
+static struct value *translate_floor_divide(struct tf_site *site) {
+    if (site->inputs[0]->type != QRT_F32)
+        return translate_compute(site);
+    return TF_COMPUTE(site, FLOOR, TF_COMPUTE(site, DIVIDE, site->inputs[0], site->inputs[1]));
+}
+
 static struct value *translate_unary(struct tf_site *site) {
     return qrt_tf_unary(site, (enum unary_function)site->variant, site->inputs[0]);
 }
@@ -109,7 +116,7 @@ const struct tf_translator qrt_tf_elementwise_ops[] = {
     {"Sub", translate_compute, 2, COMPUTE_SUBTRACT},
     {"Mul", translate_compute, 2, COMPUTE_MULTIPLY},
     {"Div RealDiv", translate_compute, 2, COMPUTE_DIVIDE},
-    {"FloorDiv", translate_compute, 2, COMPUTE_FLOOR_DIVIDE},
+    {"FloorDiv", translate_floor_divide, 2, COMPUTE_FLOOR_DIVIDE},
     {"FloorMod", translate_compute, 2, COMPUTE_MODULO},
     {"Mod TruncateMod", translate_compute, 2, COMPUTE_REMAINDER},
     {"Minimum", translate_compute, 2, COMPUTE_MIN},
