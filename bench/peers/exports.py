@@ -54,11 +54,10 @@ def onnx_runtime(path: Path) -> tuple[Infer, str]:
     return onnx_infer(session), in_int8(Counter(op[0] == "Q" or "Integer" in op for op in layers))
 
 
-def openvino(path: Path) -> tuple[Infer, str]:
-    """With f32 between the int8 layers, where its default on a CPU with AMX is bf16."""
+def openvino(path: Path, **hints: str) -> tuple[Infer, str]:
     import openvino
 
-    config = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32"}
+    config = {"INFERENCE_NUM_THREADS": 1, **hints}
     model = openvino.Core().compile_model(path, "CPU", config)
     layers = Counter(
         info["runtimePrecision"].astype(str) in ("u8", "i8")
@@ -100,7 +99,15 @@ class Format:
 
 
 FORMATS = {
-    "onnx": Format("model.onnx", {"ONNX Runtime": onnx_runtime, "OpenVINO": openvino}),
+    "onnx": Format(
+        "model.onnx",
+        {
+            "ONNX Runtime": onnx_runtime,
+            "OpenVINO": openvino,
+            # Between the int8 layers. Its default is bf16 where the CPU has it.
+            "OpenVINO, f32": partial(openvino, INFERENCE_PRECISION_HINT="f32"),
+        },
+    ),
     "tflite": Format(
         "model.tflite",
         {
