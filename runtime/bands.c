@@ -58,15 +58,14 @@ struct band {
     _Alignas(CACHE_LINE) char states[2][STATE_BYTES];
 };
 
-/* Each step becomes one task. */
 static bool bind_band(const struct bands *bands, int64_t index, struct band *band) {
     const struct step *conv = &bands->conv->step, *pool = &bands->pool->step;
     const struct pool_params *params = pool->params;
-    *band = (struct band){*conv,
-                          *pool,
-                          *conv->inputs[CONV_INPUT],
-                          *conv->outputs[0],
-                          *pool->outputs[0],
+    *band = (struct band){.conv = *conv,
+                          .pool = *pool,
+                          .input = *conv->inputs[CONV_INPUT],
+                          .between = *conv->outputs[0],
+                          .output = *pool->outputs[0],
                           .first_output = index * bands->rows,
                           .params = *params,
                           .machine = *conv->machine};
@@ -135,10 +134,10 @@ bool qrt_cut_bands(const struct binding *binding, size_t step, struct bands *ban
     int64_t rows = max_i64(machine->l2_bytes / 4 / row_bytes / stride,
                            extent > stride ? max_i64(LEAST_ROWS, extent) : 1);
     *bands = (struct bands){.step = {.machine = machine, .state = bands},
-                            conv,
-                            pool,
-                            rows,
-                            divide_up(output->shape[1], rows)};
+                            .conv = conv,
+                            .pool = pool,
+                            .rows = rows,
+                            .count = divide_up(output->shape[1], rows)};
     if (bands->count < 2 * machine->threads || pool->step.dims[params->before[0]] >= extent)
         return false;
     int64_t most_rows = 0;
@@ -156,6 +155,11 @@ bool qrt_cut_bands(const struct binding *binding, size_t step, struct bands *ban
     return true;
 }
 
+static void run_whole(const struct step_kind *kind, const struct step *step, void *scratch) {
+    for (int64_t task = 0; task < step->task_count; task++)
+        kind->run(step, task, scratch);
+}
+
 void qrt_run_bands(const struct step *step, int64_t task, void *scratch) {
     const struct bands *bands = step->state;
     const struct tensor *input = bands->conv->step.inputs[CONV_INPUT];
@@ -167,7 +171,7 @@ void qrt_run_bands(const struct step *step, int64_t task, void *scratch) {
         band.input.data = image_pixel(input, unit / bands->count, band.first_input, 0);
         band.between.data = (char *)scratch + bands->between;
         band.output.data = image_pixel(output, unit / bands->count, band.first_output, 0);
-        bands->conv->kind->run(&band.conv, 0, scratch);
-        bands->pool->kind->run(&band.pool, 0, scratch);
+        run_whole(bands->conv->kind, &band.conv, scratch);
+        run_whole(bands->pool->kind, &band.pool, scratch);
     }
 }

@@ -65,9 +65,10 @@ class Entry:
         return f"{self.setting.name}, singly" if self.calls > 1 else self.setting.name
 
 
-def forms_of(setting: Setting, batch: int) -> list[tuple[Setting, int]]:
+def forms_of(setting: Setting, model: Model, batch: int) -> list[tuple[Setting, int]]:
     """With the size of a call: the batch whole, and a sample at a time."""
-    if batch == 1 or isinstance(setting, Ncnn):
+    folded = model.heads and isinstance(setting, OnnxRuntime)  # Its reshapes hold a batch of one.
+    if batch == 1 or folded or isinstance(setting, Ncnn):
         return [(setting, 1)]
     whole = replace(setting, batch=batch) if isinstance(setting, LiteRt) else setting
     return [(whole, batch), (setting, 1)]

@@ -164,7 +164,7 @@ def race(model: Model, tokens: int, options: argparse.Namespace, plans: Path) ->
             entries = [
                 Entry(form, source, samples, folder, options.threads, size, options.batch // size)
                 for setting in settings
-                for form, size in forms_of(setting, options.batch)
+                for form, size in forms_of(setting, model, options.batch)
             ]
             laps |= enter_peer(entries, options, result, children)
         run_rounds(laps, 0 if options.prepare_only else options.rounds, result)
