@@ -12,9 +12,9 @@ import numpy as np
 from PIL import Image
 
 import cache
+from entries import Entry, prepare, server_settings, take_turn
 from peers import OnnxRuntimeFloat, usable_cpus
 from processes import command, isolated, progress
-from race import candidates, peer_lap, prepare_peer, time_peer
 from report import print_table
 from suite import Floats, Model, existing_path
 
@@ -90,13 +90,17 @@ def race(options: argparse.Namespace, model: Path, folder: Path) -> None:
     np.save(sample, read_picture(min((options.folder / "calibration").iterdir())))
     flags = "--threads", options.threads, "--runs", options.runs, "--data", sample
     laps = [lambda: {"qrt": command(options.bin / "qbench", options.plan, *flags)["p50_ms"]}]
-    onnx_runtime, openvino, _ = candidates(Model("efficientad", ""))
+
+    def peer_lap(entry: Entry) -> dict[str, float]:
+        return {entry.name: median(isolated(take_turn, entry, 0, options.runs))}
+
+    onnx_runtime, openvino = server_settings(Model("efficientad", ""))
     for setting in (*onnx_runtime, *openvino):
         if any(fnmatch(setting.name, pattern) for pattern in options.settings.split(",")):
             progress(f"preparing {setting.name}")
-            path = isolated(prepare_peer, setting, model, sample, folder)
-            timing = partial(isolated, time_peer, setting, path, sample, options.threads)
-            laps.append(peer_lap(setting.name, timing, options.runs))
+            entry = Entry(setting, model, sample, folder, options.threads)
+            isolated(prepare, entry)
+            laps.append(partial(peer_lap, entry))
 
     rounds = defaultdict(list)
     for number in range(options.rounds):

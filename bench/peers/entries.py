@@ -24,8 +24,8 @@ LEAST_RUNS = 3
 WARM_UP_SHARE = 0.25  # Of a turn's time.
 
 
-def candidates(model: Model, options: argparse.Namespace) -> list[list[Setting]]:
-    """The settings of each peer that can run the model."""
+def server_settings(model: Model) -> list[list[Setting]]:
+    """ONNX Runtime's, and OpenVINO's."""
     forms = ("QDQ", "QOperator")
     onnx_runtime: list[Setting]
     if model.heads:
@@ -37,10 +37,14 @@ def candidates(model: Model, options: argparse.Namespace) -> list[list[Setting]]
         onnx_runtime.append(OnnxRuntime())
     else:
         onnx_runtime = [OnnxRuntime(form=f, activations=a) for f in forms for a in ("u8", "s8")]
+    presets = ("performance", "mixed")
+    return [onnx_runtime, [OpenVino(preset, transformer=model.heads > 0) for preset in presets]]
 
+
+def candidates(model: Model, options: argparse.Namespace) -> list[list[Setting]]:
+    """The settings of each peer that can run the model."""
     peers: list[list[Setting]] = [
-        onnx_runtime,
-        [OpenVino(preset, transformer=model.heads > 0) for preset in ("performance", "mixed")],
+        *server_settings(model),
         [] if options.peers_only or model.heads else [LiteRt(options.bin / "qrt")],
         [Ncnn(), Ncnn(bf16=True)] if Ncnn.is_installed() and not model.heads else [],
         [OnnxRuntimeFloat()] if options.fp32 else [],
@@ -57,8 +61,8 @@ class Entry:
     samples: Path
     folder: Path
     threads: int
-    size: int
-    calls: int
+    size: int = 1
+    calls: int = 1
 
     @property
     def name(self) -> str:
@@ -100,8 +104,8 @@ def repeat(run: Callable[[], None], seconds: float, least: int) -> list[float]:
     return milliseconds
 
 
-def take_turn(entry: Entry, seconds: float) -> list[float]:
+def take_turn(entry: Entry, seconds: float, runs: int = LEAST_RUNS) -> list[float]:
     """In the peer's process: each run's ms, after a warm-up of at least one."""
     run = loaded(entry)
     repeat(run, WARM_UP_SHARE * seconds, 1)
-    return repeat(run, seconds, LEAST_RUNS)
+    return repeat(run, seconds, runs)
