@@ -162,6 +162,7 @@ bool qrt_source_of_arrays(struct source *source, const struct data_file *file, q
         source->count = max_i64(source->count, stack->count);
         source->outer_axis |= stack->cut == CUT_ITEMS && signature->inputs[input].min.rank > 0;
     }
-    return !arrays.labels.data || qrt_labels_of_array(source->region, &arrays.labels, source->count,
-                                                      &source->labels, error);
+    return !arrays.labels.data ||
+           qrt_labels_of_array(source->region, source->request, &arrays.labels, source->count,
+                               &source->labels, error);
 }

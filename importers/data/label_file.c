@@ -149,7 +149,8 @@ static bool read_content(const struct source *source, bool labelled, const struc
     struct stored array;
     if (file->format == FORMAT_NPY || file->format == FORMAT_NPZ || file->format == FORMAT_IDX)
         return read_array(source, file, &array, error) &&
-               qrt_labels_of_array(source->region, &array, source->count, &labels->labels, error);
+               qrt_labels_of_array(source->region, source->request, &array, source->count,
+                                   &labels->labels, error);
     char *text = qrt_text_decode(source->region, file->bytes);
     if (!text)
         return qrt_fail(error, "it is neither text nor a .npy, .npz or IDX file");

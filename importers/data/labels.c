@@ -19,9 +19,14 @@ static int64_t hot_index(const float *row, int64_t width) {
     return fabs(sum - 1) < 0.01 ? hot : NO_LABEL;
 }
 
-static bool read_one_hot(struct region *region, const struct stored *array, int64_t count,
-                         int64_t *labels, qrt_error *error) {
-    int64_t width = qrt_stored_elements(array) / count;
+static bool read_one_hot(struct region *region, const struct data_request *request,
+                         const struct stored *array, int64_t count, int64_t *labels,
+                         qrt_error *error) {
+    int64_t width = qrt_stored_elements(array) / count, classes = request->signature.classes;
+    if (classes > 0 && width != classes && width + request->options.label_offset != classes)
+        return qrt_fail(
+            error, "the model's predictions have shape %" PRId64 "x%" PRId64 "%s", count, classes,
+            width + 1 == classes ? "; if its class 0 is a background, give --label-offset 1" : "");
     float *row = NEW(region, float, width);
     for (int64_t i = 0; i < count; i++) {
         struct stored item = count == 1 ? *array : qrt_stored_item(array, i);
@@ -34,12 +39,13 @@ static bool read_one_hot(struct region *region, const struct stored *array, int6
     return true;
 }
 
-static bool read_labels(struct region *region, const struct stored *array, int64_t count,
-                        int64_t *labels, qrt_error *error) {
+static bool read_labels(struct region *region, const struct data_request *request,
+                        const struct stored *array, int64_t count, int64_t *labels,
+                        qrt_error *error) {
     int64_t elements = qrt_stored_elements(array);
     bool in_rows = array->shape.rank > 1 && array->shape.dims[0] == count;
     if (elements != count && (in_rows || count == 1))
-        return read_one_hot(region, array, count, labels, error);
+        return read_one_hot(region, request, array, count, labels, error);
     if (elements != count)
         return qrt_fail(error, "expected %" PRId64 ", %" PRId64 "x1 or %" PRId64 "xCLASSES", count,
                         count, count);
@@ -52,10 +58,11 @@ static bool read_labels(struct region *region, const struct stored *array, int64
     return true;
 }
 
-bool qrt_labels_of_array(struct region *region, const struct stored *array, int64_t count,
-                         int64_t **labels, qrt_error *error) {
+bool qrt_labels_of_array(struct region *region, const struct data_request *request,
+                         const struct stored *array, int64_t count, int64_t **labels,
+                         qrt_error *error) {
     *labels = NEW(region, int64_t, count);
-    return read_labels(region, array, count, *labels, error) ||
+    return read_labels(region, request, array, count, *labels, error) ||
            qrt_with_context(error, "labels of shape %s for %" PRId64 " sample%s",
                             qrt_shape_text((int)array->shape.rank, array->shape.dims).text, count,
                             count == 1 ? "" : "s");
@@ -63,7 +70,7 @@ bool qrt_labels_of_array(struct region *region, const struct stored *array, int6
 
 bool qrt_label_sample(struct filling *filling, const struct stored *array, qrt_error *error) {
     int64_t *label = NULL;
-    if (!qrt_labels_of_array(filling->region, array, 1, &label, error))
+    if (!qrt_labels_of_array(filling->region, filling->request, array, 1, &label, error))
         return false;
     filling->sample->label = *label;
     return true;

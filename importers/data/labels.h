@@ -4,9 +4,10 @@
 
 #include "importers/data/source.h"
 
-/* `count` labels from an array of indices, a column, or one-hot rows. */
-bool qrt_labels_of_array(struct region *region, const struct stored *array, int64_t count,
-                         int64_t **labels, qrt_error *error);
+/* `count` labels from an array of indices, a column, or one-hot rows as long as the model's. */
+bool qrt_labels_of_array(struct region *region, const struct data_request *request,
+                         const struct stored *array, int64_t count, int64_t **labels,
+                         qrt_error *error);
 
 /* Labels one sample: with an index, or a one-hot row. */
 bool qrt_label_sample(struct filling *filling, const struct stored *array, qrt_error *error);

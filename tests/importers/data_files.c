@@ -1,6 +1,9 @@
 #include "tests/importers/data_files.h"
 
 #include "importers/data/npz.h"
+#include "importers/data/tfrecord.h"
+
+#include "example.pb-c.h"
 
 #include <png.h>
 #include <string.h>
@@ -54,6 +57,44 @@ struct bytes read_bytes(const struct test *test, const char *path) {
     assert_ok(test, qrt_file_map(test->region, path, &bytes, test->error));
     return (struct bytes){memcpy(NEW(test->region, char, bytes.size + 1), bytes.data, bytes.size),
                           bytes.size};
+}
+
+struct bytes concatenate(const struct test *test, struct bytes a, struct bytes b) {
+    uint8_t *both = NEW(test->region, uint8_t, a.size + b.size);
+    memcpy(mempcpy(both, a.data, a.size), b.data, b.size);
+    return (struct bytes){both, a.size + b.size};
+}
+
+static struct bytes with_checksum(const struct test *test, struct bytes bytes) {
+    uint32_t checksum = qrt_tfrecord_checksum(bytes);
+    return concatenate(test, bytes, (struct bytes){(const uint8_t *)&checksum, sizeof checksum});
+}
+
+struct bytes image_record(const struct test *test, struct bytes image, float pixel, int64_t label) {
+    ProtobufCMessage bytes = PROTOBUF_C_MESSAGE_INIT(&qrt__record__bytes_list__descriptor);
+    ProtobufCMessage floats = PROTOBUF_C_MESSAGE_INIT(&qrt__record__float_list__descriptor);
+    ProtobufCMessage integers = PROTOBUF_C_MESSAGE_INIT(&qrt__record__int64_list__descriptor);
+    Qrt__Record__Feature values[3];
+    Qrt__Record__Entry entries[3];
+    char *keys[] = {"image/encoded", "pixels", "image/class/label"};
+    for (int i = 0; i < 3; i++) {
+        qrt__record__feature__init(&values[i]);
+        qrt__record__entry__init(&entries[i]);
+        entries[i].key = keys[i];
+        entries[i].value = &values[i];
+    }
+    values[0].bytes_list = &(Qrt__Record__BytesList){
+        bytes, 1, &(ProtobufCBinaryData){image.size, (uint8_t *)image.data}};
+    values[1].float_list = &(Qrt__Record__FloatList){floats, 4, (float[4]){pixel}};
+    values[2].int64_list = &(Qrt__Record__Int64List){integers, 1, &label};
+    Qrt__Record__Example example = QRT__RECORD__EXAMPLE__INIT;
+    example.features =
+        &(Qrt__Record__Features){PROTOBUF_C_MESSAGE_INIT(&qrt__record__features__descriptor), 3,
+                                 (Qrt__Record__Entry *[]){entries, entries + 1, entries + 2}};
+    uint8_t *data = NEW(test->region, uint8_t, qrt__record__example__get_packed_size(&example));
+    uint64_t size = qrt__record__example__pack(&example, data);
+    return concatenate(test, with_checksum(test, (struct bytes){(const uint8_t *)&size, 8}),
+                       with_checksum(test, (struct bytes){data, size}));
 }
 
 struct data_request *request_for(const struct test *test, qrt_shape shape, const char *path) {

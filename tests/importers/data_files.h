@@ -20,6 +20,11 @@ const char *write_grey_png(const struct test *test, const char *name, int side, 
 struct bytes grey_png(const struct test *test, int side, uint8_t level);
 struct bytes read_bytes(const struct test *test, const char *path);
 const char *in_folder(const struct test *test, const char *name);
+struct bytes concatenate(const struct test *test, struct bytes a, struct bytes b);
+
+/* One record of a TFRecord: `image/encoded`, `image/class/label`, and four floats as `pixels`, of
+ * which the first is `pixel`. */
+struct bytes image_record(const struct test *test, struct bytes image, float pixel, int64_t label);
 
 /* For scoring a model of three classes, whose input is f32. There is room for a second input. */
 struct data_request *request_for(const struct test *test, qrt_shape shape, const char *path);

@@ -2,18 +2,10 @@
 #include "importers/data/tfrecord.h"
 #include "tests/importers/data_files.h"
 
-#include "example.pb-c.h"
-
 #include <string.h>
 #include <unistd.h>
 
 #define BYTES(literal) ((struct bytes){(const uint8_t *)(literal), sizeof(literal) - 1})
-
-static struct bytes concatenate(const struct test *test, struct bytes a, struct bytes b) {
-    uint8_t *both = NEW(test->region, uint8_t, a.size + b.size);
-    memcpy(mempcpy(both, a.data, a.size), b.data, b.size);
-    return (struct bytes){both, a.size + b.size};
-}
 
 static const char *write_npy(const struct test *test, const char *type, const char *order,
                              struct bytes data) {
@@ -126,7 +118,9 @@ static void labels_are_indices_a_column_or_one_hot(const struct test *test) {
     assert_string_equal(list_labelled(test, FLOATS(DIMS(2, 3), 0, 0, 1, 0.9F, 0.05F, 0.05F)),
                         "1:2 3:0");
     assert_mentions(list_labelled(test, FLOATS(DIMS(3), 0, 1, 2)), "shape 3", "2 samples");
-    assert_mentions(list_labelled(test, FLOATS(DIMS(2, 2), 0, 1, 1, 1)), "row 1", "one-hot");
+    assert_mentions(list_labelled(test, FLOATS(DIMS(2, 3), 0, 1, 0, 1, 1, 0)), "row 1", "one-hot");
+    assert_mentions(list_labelled(test, FLOATS(DIMS(2, 2), 0, 1, 1, 0)), "2x2", "2x3",
+                    "--label-offset 1");
     assert_mentions(list_labelled(test, FLOATS(DIMS(2), 0, 0.5F)), "0.5");
     assert_mentions(list_labelled(test, FLOATS(DIMS(2), 0, -1)), "-1");
 }
@@ -177,38 +171,9 @@ static void raw_files_take_the_inputs_shape(const struct test *test) {
     assert_string_equal(list_samples(test, request), "-1 2");
 }
 
-static struct bytes with_checksum(const struct test *test, struct bytes bytes) {
-    uint32_t checksum = qrt_tfrecord_checksum(bytes);
-    return concatenate(test, bytes, (struct bytes){(const uint8_t *)&checksum, sizeof checksum});
-}
-
 /* A flat image of `level`, the same as floats but for a half, and a label. */
 static struct bytes make_record(const struct test *test, int side, uint8_t level, int64_t label) {
-    struct bytes png = grey_png(test, side, level);
-    ProtobufCMessage bytes = PROTOBUF_C_MESSAGE_INIT(&qrt__record__bytes_list__descriptor);
-    ProtobufCMessage floats = PROTOBUF_C_MESSAGE_INIT(&qrt__record__float_list__descriptor);
-    ProtobufCMessage integers = PROTOBUF_C_MESSAGE_INIT(&qrt__record__int64_list__descriptor);
-    Qrt__Record__Feature values[3];
-    Qrt__Record__Entry entries[3];
-    char *keys[] = {"image/encoded", "pixels", "image/class/label"};
-    for (int i = 0; i < 3; i++) {
-        qrt__record__feature__init(&values[i]);
-        qrt__record__entry__init(&entries[i]);
-        entries[i].key = keys[i];
-        entries[i].value = &values[i];
-    }
-    values[0].bytes_list =
-        &(Qrt__Record__BytesList){bytes, 1, &(ProtobufCBinaryData){png.size, (uint8_t *)png.data}};
-    values[1].float_list = &(Qrt__Record__FloatList){floats, 4, (float[4]){(float)level + 0.5F}};
-    values[2].int64_list = &(Qrt__Record__Int64List){integers, 1, &label};
-    Qrt__Record__Example example = QRT__RECORD__EXAMPLE__INIT;
-    example.features =
-        &(Qrt__Record__Features){PROTOBUF_C_MESSAGE_INIT(&qrt__record__features__descriptor), 3,
-                                 (Qrt__Record__Entry *[]){entries, entries + 1, entries + 2}};
-    uint8_t data[512];
-    uint64_t size = qrt__record__example__pack(&example, data);
-    return concatenate(test, with_checksum(test, (struct bytes){(const uint8_t *)&size, 8}),
-                       with_checksum(test, (struct bytes){data, size}));
+    return image_record(test, grey_png(test, side, level), (float)level + 0.5F, label);
 }
 
 static void tfrecords_plain_gzip_and_sharded(const struct test *test) {
