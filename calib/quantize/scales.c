@@ -4,6 +4,8 @@
 #include "calib/quantize/range.h"
 #include "runtime/cpu.h"
 
+#include <float.h>
+
 #define SMALLEST_SCALE 0x1p-60F
 /* No scale is below this share of the largest: a channel that was silent may yet speak. */
 #define SMALLEST_RATIO 0x1p-8F
@@ -49,8 +51,10 @@ struct quantization *qrt_fit_grid(struct region *region, const struct clamp *ran
     float largest = qrt_largest_scale(grid);
     float smallest =
         largest > 0 ? fmaxf(largest * SMALLEST_RATIO, SMALLEST_SCALE) : 1.0F / GRID_STEPS;
+    /* TensorFlow states a grid by its span, and one float in 256 is no span's 255th part. */
     for (int64_t c = 0; c < count; c++)
-        grid->scales[c] = fmaxf(grid->scales[c], smallest);
+        grid->scales[c] =
+            fminf(fmaxf(grid->scales[c], smallest) * GRID_STEPS, FLT_MAX) / GRID_STEPS;
     return grid;
 }
 
