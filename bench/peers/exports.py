@@ -92,6 +92,21 @@ def run_litert(kernels: str, path: Path) -> tuple[Infer, str]:
     return infer, "all" if types <= {np.int8, np.int32} else "not all"
 
 
+def run_tensorflow(path: Path) -> tuple[Infer, str]:
+    """It rounds as the plan does, but computes in float."""
+    import tensorflow as tf
+
+    tf.config.threading.set_intra_op_parallelism_threads(1)
+    tf.config.threading.set_inter_op_parallelism_threads(1)
+    model = tf.saved_model.load(str(path))
+
+    def infer(batch: list[Any]) -> Any:
+        (logits,) = model.signatures["serving_default"](tf.constant(batch[0])).values()
+        return logits.numpy()
+
+    return infer, "none"
+
+
 @dataclass(frozen=True)
 class Format:
     file: str  # What --export is given.
@@ -115,6 +130,7 @@ FORMATS = {
             "LiteRT, own kernels": partial(run_litert, "BUILTIN_WITHOUT_DEFAULT_DELEGATES"),
         },
     ),
+    "savedmodel": Format("saved_model", {"TensorFlow": run_tensorflow}),
 }
 
 

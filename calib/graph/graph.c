@@ -215,6 +215,7 @@ struct graph *qrt_graph_clone(struct region *region, const struct graph *graph) 
     struct graph *clone = qrt_graph_create(region, graph->error);
     clone->dims = qrt_dim_table_clone(region, graph->dims);
     clone->value_count = graph->value_count;
+    clone->signature = graph->signature;
     struct value **twins = NEW(region, struct value *, graph->value_count);
     for (int i = 0; i < graph->input_count; i++)
         APPEND(region, clone->inputs, clone->input_count,

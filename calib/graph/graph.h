@@ -97,6 +97,7 @@ struct graph {
     int input_count, output_count;
     uint32_t value_count;
     struct name_map *names;
+    const struct saved_signature *signature; /* From a SavedModel, for its export; else NULL. */
     int64_t max_trips; /* While building: the bound on loops that have none of their own, or 0. */
 };
 

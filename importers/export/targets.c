@@ -1,6 +1,7 @@
 #include "importers/export/targets.h"
 
 #include "importers/onnx/onnx.h"
+#include "importers/tensorflow/tensorflow.h"
 #include "importers/tflite/tflite.h"
 
 #include <dirent.h>
@@ -12,6 +13,7 @@
 static const struct export_format *const formats[] = {
     &qrt_onnx_export,
     &qrt_tflite_export,
+    &qrt_saved_model_export,
     NULL,
 };
 

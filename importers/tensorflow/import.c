@@ -51,16 +51,17 @@ static const tf_meta_graph *parse(struct region *region, struct bytes file, qrt_
 }
 
 /* Of a SavedModel's calls, only the signature's and the one that restores variables are inlined. */
-static bool flatten(struct tf_interface *interface, const tf_meta_graph *meta, bool saved) {
+static bool flatten(struct tf_interface *interface, const tf_meta_graph *meta, bool saved,
+                    struct graph *graph) {
     struct tf_network *network = interface->network;
     const struct import_request *request = interface->request;
-    const tf_signature *signature = NULL;
     if (!saved && request->signature)
         return qrt_fail(network->error, "a frozen graph has no signatures; leave out --signature");
     if (saved && (meta->n_signatures > 0 || request->output_count == 0) &&
-        !(signature =
+        !(graph->signature =
               qrt_tf_choose_signature(network->region, meta, request->signature, network->error)))
         return false;
+    const tf_signature *signature = graph->signature ? graph->signature->message : NULL;
     if (!qrt_tf_link(network, meta->graph) || !qrt_tf_find_ports(interface, signature))
         return false;
     struct tf_node *restore =
@@ -126,7 +127,7 @@ static bool import(struct graph *graph, const struct import_request *request, st
         region, .prefix = qrt_path_beside(region, request->path, "variables/variables")};
     struct tf_translation translation = {&network, graph,
                                          .bundle = is_saved_model(file) ? &bundle : NULL};
-    if (!flatten(&interface, meta, translation.bundle) || !rewrite(&interface) ||
+    if (!flatten(&interface, meta, translation.bundle, graph) || !rewrite(&interface) ||
         !qrt_tf_add_inputs(&interface, graph))
         return false;
     for (size_t i = 0; i < interface.outputs.count; i++) {

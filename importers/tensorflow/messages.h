@@ -25,6 +25,8 @@ enum tf_type {
     TF_COMPLEX64 = 8,
     TF_I64 = 9,
     TF_BOOL = 10,
+    TF_QUANTIZED_S8 = 11,
+    TF_QUANTIZED_U8 = 12,
     TF_BF16 = 14,
     TF_U16 = 17,
     TF_COMPLEX128 = 18,

@@ -1,8 +1,10 @@
-/* Fake quantization. */
+/* Fake quantization, and weights that are stored as integers. */
 #include "calib/ops/quantized.h"
 #include "importers/tensorflow/translate.h"
 
 #include <inttypes.h>
+
+#define ZERO_TOLERANCE 1e-3F /* In steps. */
 
 /* The ends of each channel's range, from the inputs that follow the first. */
 static bool read_ranges(struct tf_site *site, struct model_grid *grid, const float *ends[2]) {
@@ -81,7 +83,37 @@ static struct value *translate_quantize_pair(struct tf_site *site) {
     return qrt_build_fake_quantize(site->graph, site->name, x, &grid);
 }
 
+/* SCALED has a zero point of 0. MIN_COMBINED spreads the integers over the range, with no nudge. */
+static struct value *translate_dequantize(struct tf_site *site) {
+    struct value *x = site->inputs[0];
+    struct model_grid grid = {.axis = (int)max_i64(qrt_tf_integer(site, "axis", -1), 0)};
+    const float *ends[2];
+    bool scaled = qrt_tf_choice(site, "mode", "MIN_COMBINED SCALED");
+    bool narrow = qrt_tf_flag(site, "narrow_range", false);
+    if (x->type != QRT_S8 && x->type != QRT_U8)
+        return TF_REFUSE(site, "its input, '%s', must be qint8 or quint8", x->name);
+    if (!read_ranges(site, &grid, ends))
+        return NULL;
+    float low = x->type == QRT_S8 ? INT8_MIN : 0, high = low + UINT8_MAX;
+    float *scales = NEW(site->graph->region, float, grid.count);
+    int32_t *zero_points = NEW(site->graph->region, int32_t, grid.count);
+    for (int64_t i = 0; scaled && i < grid.count; i++)
+        scales[i] = fmaxf(low < 0 ? ends[0][i] / (low + (float)narrow) : 0, ends[1][i] / high);
+    for (int64_t i = 0; !scaled && i < grid.count; i++) {
+        scales[i] = (ends[1][i] - ends[0][i]) / UINT8_MAX;
+        float zero = low - ends[0][i] / scales[i];
+        if (!(fabsf(zero - rintf(zero)) < ZERO_TOLERANCE) || fabsf(zero) > INT16_MAX)
+            return TF_REFUSE(site, "0 lies on no step of its range, %g..%g", ends[0][i],
+                             ends[1][i]);
+        zero_points[i] = (int32_t)rintf(zero);
+    }
+    grid.scales = scales;
+    grid.zero_points = zero_points;
+    return qrt_build_dequantize(site->graph, site->name, x, &grid);
+}
+
 const struct tf_translator qrt_tf_quantized_ops[] = {
+    {"Dequantize", translate_dequantize, 3, 0},
     {"FakeQuantWithMinMaxArgs", translate_fake_quant, 1, 0},
     {"FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel", translate_fake_quant, 3, 0},
     {"QuantizeAndDequantizeV2 QuantizeAndDequantizeV4", translate_quantize_pair, 3, 0},

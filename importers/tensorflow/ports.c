@@ -20,17 +20,22 @@ static int compare_ports(const void *a, const void *b) {
     return strcmp(((const struct tf_port *)a)->name, ((const struct tf_port *)b)->name);
 }
 
-const tf_signature *qrt_tf_choose_signature(struct region *region, const tf_meta_graph *meta,
-                                            const char *name, qrt_error *error) {
+static bool is_callable(const Qrt__Tf__SignatureEntry *entry) {
+    return entry->signature && strncmp(entry->name, "__", 2) != 0; /* Else TensorFlow's own. */
+}
+
+static const Qrt__Tf__SignatureEntry *find_signature(struct region *region,
+                                                     const tf_meta_graph *meta, const char *name,
+                                                     qrt_error *error) {
     struct name_list names = {.limit = LISTED_NAMES};
-    const tf_signature *last = NULL;
+    const Qrt__Tf__SignatureEntry *last = NULL;
     if (meta->n_signatures > 0)
         qsort(meta->signatures, meta->n_signatures, sizeof(void *), compare_signatures);
     for (size_t i = 0; i < meta->n_signatures; i++) {
         const Qrt__Tf__SignatureEntry *entry = meta->signatures[i];
-        if (!entry->signature || strncmp(entry->name, "__", 2) == 0) /* TensorFlow's own. */
+        if (!is_callable(entry))
             continue;
-        last = entry->signature;
+        last = entry;
         if (strcmp(entry->name, name ? name : "serving_default") == 0)
             return last;
         qrt_name_list_add(region, &names, entry->name);
@@ -46,6 +51,21 @@ const tf_signature *qrt_tf_choose_signature(struct region *region, const tf_meta
                       "the model has no signature '%s'; choose one with --signature: %s",
                       name ? name : "serving_default", qrt_name_list_text(region, &names));
     return NULL;
+}
+
+const struct saved_signature *qrt_tf_choose_signature(struct region *region,
+                                                      const tf_meta_graph *meta, const char *name,
+                                                      qrt_error *error) {
+    const Qrt__Tf__SignatureEntry *chosen = find_signature(region, meta, name, error);
+    if (!chosen)
+        return NULL;
+    struct name_list others = {.limit = LISTED_NAMES};
+    for (size_t i = 0; i < meta->n_signatures; i++)
+        if (meta->signatures[i] != chosen && is_callable(meta->signatures[i]))
+            qrt_name_list_add(region, &others, meta->signatures[i]->name);
+    struct saved_signature saved = {chosen->name, chosen->signature,
+                                    others.count ? qrt_name_list_text(region, &others) : NULL};
+    return qrt_duplicate(region, &saved, sizeof saved);
 }
 
 /* A signature's ports are a map, so they are put in the order of their names. */
@@ -194,8 +214,12 @@ static bool declare(const struct tf_port *port, struct declared_input *input, qr
     if (port->shape->n_dims > QRT_MAX_RANK)
         return qrt_fail(error, "it has more than %d dimensions", QRT_MAX_RANK);
     input->rank = (int)port->shape->n_dims;
-    for (int axis = 0; axis < input->rank; axis++)
-        input->dims[axis].size = port->shape->dims[axis]->size;
+    for (int axis = 0; axis < input->rank; axis++) {
+        const Qrt__Tf__Shape__Dimension *dim = port->shape->dims[axis];
+        input->dims[axis].size = dim->size;
+        if (dim->size < 0 && dim->name && *dim->name)
+            input->dims[axis].symbol = dim->name;
+    }
     return true;
 }
 

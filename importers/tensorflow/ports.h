@@ -24,9 +24,17 @@ struct tf_interface {
     bool old_shapes; /* A placeholder's empty shape means any, as it did before TensorFlow 1.1. */
 };
 
+/* What an export restores of the SavedModel that a graph came from. */
+struct saved_signature {
+    const char *name;
+    const tf_signature *message;
+    const char *others; /* The names of the model's other signatures, or NULL. */
+};
+
 /* The one that --signature names, or the default. */
-const tf_signature *qrt_tf_choose_signature(struct region *region, const tf_meta_graph *meta,
-                                            const char *name, qrt_error *error);
+const struct saved_signature *qrt_tf_choose_signature(struct region *region,
+                                                      const tf_meta_graph *meta, const char *name,
+                                                      qrt_error *error);
 
 /* Before inlining. With no signature, the outputs are the graph's sinks. */
 bool qrt_tf_find_ports(struct tf_interface *interface, const tf_signature *signature);

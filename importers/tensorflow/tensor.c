@@ -12,13 +12,14 @@ static const struct {
     qrt_type type;
     struct element element;
 } types[] = {
-    [TF_F32] = {QRT_F32, {'f', 4, false}},   [TF_F64] = {QRT_F32, {'f', 8, false}},
-    [TF_F16] = {QRT_F32, {'f', 2, false}},   [TF_BF16] = {QRT_F32, {'u', 2, false}},
-    [TF_U8] = {QRT_U8, {'u', 1, false}},     [TF_S8] = {QRT_S8, {'i', 1, false}},
-    [TF_I16] = {QRT_I32, {'i', 2, false}},   [TF_U16] = {QRT_I32, {'u', 2, false}},
-    [TF_I32] = {QRT_I32, {'i', 4, false}},   [TF_U32] = {QRT_I64, {'u', 4, false}},
-    [TF_I64] = {QRT_I64, {'i', 8, false}},   [TF_U64] = {QRT_I64, {'u', 8, false}},
-    [TF_BOOL] = {QRT_BOOL, {'b', 1, false}},
+    [TF_F32] = {QRT_F32, {'f', 4, false}},         [TF_F64] = {QRT_F32, {'f', 8, false}},
+    [TF_F16] = {QRT_F32, {'f', 2, false}},         [TF_BF16] = {QRT_F32, {'u', 2, false}},
+    [TF_U8] = {QRT_U8, {'u', 1, false}},           [TF_S8] = {QRT_S8, {'i', 1, false}},
+    [TF_I16] = {QRT_I32, {'i', 2, false}},         [TF_U16] = {QRT_I32, {'u', 2, false}},
+    [TF_I32] = {QRT_I32, {'i', 4, false}},         [TF_U32] = {QRT_I64, {'u', 4, false}},
+    [TF_I64] = {QRT_I64, {'i', 8, false}},         [TF_U64] = {QRT_I64, {'u', 8, false}},
+    [TF_BOOL] = {QRT_BOOL, {'b', 1, false}},       [TF_QUANTIZED_S8] = {QRT_S8, {'i', 1, false}},
+    [TF_QUANTIZED_U8] = {QRT_U8, {'u', 1, false}},
 };
 
 bool qrt_tf_type(int32_t number, qrt_type *type, qrt_error *error) {

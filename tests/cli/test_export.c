@@ -1,5 +1,6 @@
 /* qrt compile --export: what holds for every format. */
 #include "tests/cli/script.h"
+#include "tests/support/fixtures.h"
 #include "tests/support/onnx.h"
 
 #define COMPILE "qrt compile $F/model.onnx "
@@ -61,6 +62,20 @@ static void bad_targets_are_refused_at_once(const struct test *test) {
                         "d.onnx\nlink.onnx\nm.onnx\n");
 }
 
+static void a_folder_is_new_empty_or_an_earlier_export(const struct test *test) {
+    succeed(test, "mkdir empty mine && echo notes >mine/README && cp -r " FIXTURE(
+                      "tensorflow/keras") " own");
+    check_refused(test, "own --data none --export mine", 1, "it holds 'mine/README'");
+    check_refused(test, "own --data none --export own/", 1, "is also an input");
+    succeed(test, "qrt compile own --precision fp32 --export empty --export new && " COMPILE QUICKLY
+                  "--labels $F/labels.txt --export new/");
+    assert_string_equal(
+        succeed(test, "find new | sort"),
+        "new\nnew/assets.extra\nnew/assets.extra/qrt.json\nnew/saved_model.pb\nnew/variables\n");
+    assert_mentions(succeed(test, "cat new/assets.extra/qrt.json"), "Ankle boot");
+    check_refused(test, "new --export new", 1, "is also an input");
+}
+
 static void a_failure_leaves_every_output_as_it_was(const struct test *test) {
     save_onnx(test, write_onnx(test, 26, "input x 4; y = CumProd x 0"), "m.onnx");
     succeed(test, "mkdir o && echo old >o/p && echo old >o/a.onnx && ln -s /dev/full full.onnx");
@@ -85,6 +100,7 @@ int main(void) {
         TEST(a_tuned_plan_is_exported_as_tuned),
         TEST(a_tflite_export_says_what_it_rounds),
         TEST(bad_targets_are_refused_at_once),
+        TEST(a_folder_is_new_empty_or_an_earlier_export),
         TEST(a_failure_leaves_every_output_as_it_was),
         TEST(statistics_alone_are_not_quantized),
     };

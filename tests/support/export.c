@@ -43,6 +43,26 @@ static bool export_graph(const struct test *test, const struct round_trip *trip,
            qrt_outputs_write(test->region, target->files, target->file_count, test->error);
 }
 
+/* A SavedModel's ports are a map, so they come back in the order of their names. */
+static void restore_order(const struct graph *original, struct graph *graph) {
+    for (int i = 0; i < original->input_count; i++)
+        for (int k = i + 1; k < graph->input_count; k++)
+            if (strcmp(graph->inputs[k]->name, original->inputs[i]->name) == 0) {
+                struct value *other = graph->inputs[i];
+                graph->inputs[i] = graph->inputs[k];
+                graph->inputs[k] = other;
+            }
+    for (int i = 0; i < original->output_count; i++)
+        for (int k = i + 1; k < graph->output_count; k++)
+            if (strcmp(graph->outputs[k].name, original->outputs[i].name) == 0) {
+                struct graph_output one = graph->outputs[k], other = graph->outputs[i];
+                graph->outputs[i].name = one.name;
+                graph->outputs[k].name = other.name;
+                qrt_node_set_input(graph, NULL, i, one.value);
+                qrt_node_set_input(graph, NULL, k, other.value);
+            }
+}
+
 /* With the bounds that the graph has for its inputs' sizes and its loops. */
 static struct graph *import_export(const struct test *test, const struct graph *graph,
                                    const char *path) {
@@ -60,7 +80,10 @@ static struct graph *import_export(const struct test *test, const struct graph *
                        graph->dims->symbols[dim->symbol]);
         }
     }
-    return qrt_import_model(test->region, &request, test->error);
+    struct graph *imported = qrt_import_model(test->region, &request, test->error);
+    if (imported && imported->signature)
+        restore_order(graph, imported);
+    return imported;
 }
 
 static bool compare_signatures(const struct test *test, const struct round_trip *trip,
@@ -164,7 +187,7 @@ void check_exported_random_graphs(const struct test *test, const char *file, int
         qrt_shape shape;
         struct round_trip trip = {
             .file = file, .graph = random_graph(&own, &shape), .least_db = least_db};
-        bool possible = !is_full_integer(&trip) || !qrt_has_control(trip.graph, OPENS_BLOCK);
+        bool possible = strstr(file, ".onnx") || !qrt_has_control(trip.graph, OPENS_BLOCK);
         if (possible && !try_random_data(&own, trip, shape, NULL))
             fail_msg("graph %d: %s", seed, test->error->message);
         qrt_region_clear(own.region);

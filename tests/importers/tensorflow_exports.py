@@ -1,0 +1,28 @@
+"""Exports each fixture as a SavedModel, in fp32 and int8, and holds TensorFlow to the plan.
+
+    python tensorflow_exports.py BUILD/bin/qrt [PATTERN]
+
+PATTERN is a glob such as 'keras/*'. Fails if any is wrong; refusals are only listed.
+"""
+
+import sys
+
+import tensorflow as tf
+from fixture_exports import difference, judge_fixtures
+
+
+def judge_export(path, inputs, outputs, precision):
+    try:
+        (function,) = tf.saved_model.load(str(path)).signatures.values()
+        specs = function.structured_input_signature[1]
+        found = function(**{key: tf.cast(inputs[key], spec.dtype) for key, spec in specs.items()})
+    except Exception as error:
+        return "wrong", " ".join(str(error).split())[-300:]
+    for name, expected in outputs.items():
+        if fault := difference(expected, found[name].numpy(), precision):
+            return "wrong", f"'{name}' {fault}"
+    return "passed", ""
+
+
+if __name__ == "__main__":
+    sys.exit(judge_fixtures(sys.argv[1], "model", judge_export, *sys.argv[2:]))
