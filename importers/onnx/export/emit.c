@@ -5,8 +5,8 @@
 #include "runtime/tensor.h"
 
 /* A message with its defaults. */
-#define MESSAGE(writer, type, defaults)                                                            \
-    ((type *)qrt_duplicate((writer)->region, &(type)defaults, sizeof(type)))
+#define MESSAGE(writer, type, ...)                                                                 \
+    ((type *)qrt_duplicate((writer)->region, &(type)__VA_ARGS__, sizeof(type)))
 
 static enum onnx_element element_of(qrt_type type) {
     static const enum onnx_element elements[] = {
