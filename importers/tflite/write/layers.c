@@ -44,12 +44,14 @@ static struct layer_constants fit_constants(struct region *region, const struct 
         double own = input_scale * layer->weights.scales[o];
         double unit = fmax(fmax(own, SMALLEST_MULTIPLIER * step), fabs(bias) / BIAS_LIMIT);
         unit = fmin(unit, LARGEST_MULTIPLIER * step);
-        if (unit != own && !changed)
-            constants.integers = changed =
-                qrt_duplicate(region, constants.integers, (size_t)(outputs * length));
-        for (int64_t k = o * length; unit != own && k < (o + 1) * length; k++)
-            changed[k] =
-                (int8_t)fmax(-WEIGHT_LIMIT, fmin(rint(changed[k] * own / unit), WEIGHT_LIMIT));
+        if (unit != own) {
+            if (!changed)
+                constants.integers = changed =
+                    qrt_duplicate(region, constants.integers, (size_t)(outputs * length));
+            for (int64_t k = o * length; k < (o + 1) * length; k++)
+                changed[k] =
+                    (int8_t)fmax(-WEIGHT_LIMIT, fmin(rint(changed[k] * own / unit), WEIGHT_LIMIT));
+        }
         constants.bias[o] = (int32_t)fmax(-BIAS_LIMIT, fmin(rint(bias / unit), BIAS_LIMIT));
         constants.weight_scales[o] = (float)(unit / input_scale);
         constants.bias_scales[o] = (float)(input_scale * constants.weight_scales[o]);

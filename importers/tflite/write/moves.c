@@ -24,12 +24,12 @@ struct transposition {
 /* The same move, without axes of size 1, and with axes that stay neighbours as one. */
 static struct transposition merge_axes(const struct transposition *whole) {
     int rank = (int)whole->shape.rank, firsts[QRT_MAX_RANK], count = 0, next = -1;
-    int64_t sizes[QRT_MAX_RANK];
+    int64_t sizes[QRT_MAX_RANK] = {0};
     for (int i = 0; i < rank; i++) {
         int axis = whole->order.axes[i];
         if (whole->shape.dims[axis] == 1)
             continue;
-        if (axis != next) {
+        if (count == 0 || axis != next) {
             firsts[count] = axis;
             sizes[count++] = 1;
         }
