@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 import cache
-import litert
 import report
 from peers import Infer, onnx_infer, onnx_session
 from processes import command, isolated, noting_failure, progress
@@ -70,7 +69,11 @@ def openvino(path: Path, **hints: str) -> tuple[Infer, str]:
 
 def int8_ports(path: Path) -> tuple[Callable[[Floats], Any], Callable[[Any], Floats]]:
     """From real numbers to a TFLite file's input, and from its output back."""
-    interpreter = litert.load(path, litert.OpResolverType.BUILTIN_REF)
+    from ai_edge_litert.interpreter import OpResolverType
+
+    import litert
+
+    interpreter = litert.load(path, OpResolverType.BUILTIN_REF)
     (first,), (last,) = interpreter.get_input_details(), interpreter.get_output_details()
     scale, zero_point = first["quantization"]
     return (
@@ -80,7 +83,11 @@ def int8_ports(path: Path) -> tuple[Callable[[Floats], Any], Callable[[Any], Flo
 
 
 def run_litert(kernels: str, path: Path) -> tuple[Infer, str]:
-    interpreter = litert.load(path, litert.OpResolverType[kernels])
+    from ai_edge_litert.interpreter import OpResolverType
+
+    import litert
+
+    interpreter = litert.load(path, OpResolverType[kernels])
     types = {tensor["dtype"] for tensor in interpreter.get_tensor_details()}
     stored, real = int8_ports(path)
 
