@@ -2,6 +2,7 @@
 #include "runtime/steps/elements.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /* A heap whose root is its lowest entry. Of two equal keys, the higher position is the lower. */
 
@@ -15,7 +16,7 @@ struct heap {
 };
 
 static bool is_below(struct entry a, struct entry b) {
-    return a.key != b.key ? a.key < b.key : a.position > b.position;
+    return (a.key < b.key) | ((a.key == b.key) & (a.position > b.position)); /* No branches. */
 }
 
 static void sift_down(struct heap heap, int64_t at, struct entry entry) {
@@ -65,25 +66,100 @@ static bool bind_top(struct step *step, qrt_error *error) {
     return true;
 }
 
-static void pick_top(const struct step *step, int64_t outer, int64_t inner, struct heap heap) {
-    const struct top_params *params = step->params;
-    const struct tensor *input = step->inputs[0], *output = step->outputs[0];
-    int64_t start = outer * input->strides[0] + inner * input->strides[2];
-    int64_t sign = params->last_first ? -1 : 1;
-    for (int64_t i = 0; i < input->shape[1]; i++) {
-        int64_t key = key_of(input, start + i * input->strides[1]);
-        struct entry entry = {params->smallest ? ~key : key, sign * i};
-        if (i < heap.count)
-            heap.entries[i] = entry;
-        else if (is_below(heap.entries[0], entry))
-            sift_down(heap, 0, entry);
-        if (i == heap.count - 1)
-            make_heap(heap);
+/* The elements that one list of results is picked from. */
+struct row {
+    const struct tensor *input;
+    int64_t start;
+    struct top_params order;
+};
+
+/* Its key and position are signed so that the wanted entries are the highest. */
+static struct entry entry_at(const struct row *row, int64_t i) {
+    int64_t key = key_of(row->input, row->start + i * row->input->strides[1]);
+    return (struct entry){row->order.smallest ? ~key : key, row->order.last_first ? -i : i};
+}
+
+static void offer(struct heap heap, struct entry entry) {
+    if (is_below(heap.entries[0], entry))
+        sift_down(heap, 0, entry);
+}
+
+/* Dense floats are sieved in groups, with the vectors that every CPU has. Only those that do not
+ * plainly lose to a bar reach the heap, which settles ties and NaNs. */
+
+enum { GROUP = 32, PREFETCHED = 1024 }; /* In floats. */
+
+typedef float four_floats __attribute__((vector_size(16)));
+typedef uint32_t four_masks __attribute__((vector_size(16)));
+
+/* Negated if the smallest are wanted. */
+static four_floats load_four(const struct row *row, int64_t at) {
+    four_masks bits;
+    memcpy(&bits, (const float *)row->input->data + row->start + at, sizeof bits);
+    return (four_floats)(bits ^ (row->order.smallest ? 1U << 31 : 0));
+}
+
+static void offer_group(const struct row *row, int64_t at, float bar, struct heap heap) {
+    const float *group = (const float *)row->input->data + row->start + at;
+    for (size_t line = 0; line < sizeof(float[GROUP]); line += 64)
+        __builtin_prefetch((const void *)((uintptr_t)group + sizeof(float[PREFETCHED]) + line));
+    four_masks losers = {0};
+    UNROLL
+    for (int i = 0; i < GROUP; i += 4)
+        losers |= (four_masks)(load_four(row, at + i) < bar) & (four_masks){1, 2, 4, 8} << i;
+    for (uint32_t left = ~(losers[0] | losers[1] | losers[2] | losers[3]); left; left &= left - 1)
+        offer(heap, entry_at(row, at + __builtin_ctz(left)));
+}
+
+/* Offers the whole groups from `at` on, and returns where they end. */
+static int64_t offer_groups(const struct row *row, int64_t at, struct heap heap) {
+    const float *numbers = (const float *)row->input->data + row->start;
+    for (; at + GROUP <= row->input->shape[1]; at += GROUP) {
+        float lowest = numbers[imaxabs(heap.entries[0].position)];
+        offer_group(row, at, row->order.smallest ? -lowest : lowest, heap);
     }
-    int64_t *row =
+    return at;
+}
+
+static four_floats higher(four_floats a, four_floats b) {
+    four_masks first = (four_masks)(a > b);
+    return (four_floats)(((four_masks)a & first) | ((four_masks)b & ~first));
+}
+
+/* For a heap of one, as in ArgMax, the bar is the best number. The last group overlaps the one
+ * before, since a second offer changes nothing. */
+static int64_t offer_best(const struct row *row, struct heap heap) {
+    int64_t length = row->input->shape[1];
+    four_floats even = load_four(row, length - 8), odd = load_four(row, length - 4);
+    for (int64_t at = 0; at + 8 < length; at += 8) {
+        even = higher(even, load_four(row, at));
+        odd = higher(odd, load_four(row, at + 4));
+    }
+    even = higher(even, odd);
+    float bar = even[0];
+    for (int i = 1; i < 4; i++)
+        bar = bar > even[i] ? bar : even[i];
+    for (int64_t at = 0; at < length; at += GROUP)
+        offer_group(row, min_i64(at, length - GROUP), bar, heap);
+    return length;
+}
+
+static void pick_top(const struct step *step, int64_t outer, int64_t inner, struct heap heap) {
+    const struct tensor *input = step->inputs[0], *output = step->outputs[0];
+    struct row row = {input, outer * input->strides[0] + inner * input->strides[2],
+                      *(const struct top_params *)step->params};
+    int64_t at = 0;
+    for (; at < heap.count; at++)
+        heap.entries[at] = entry_at(&row, at);
+    make_heap(heap);
+    if (input->type == QRT_F32 && input->strides[1] == 1 && input->shape[1] >= GROUP)
+        at = heap.count == 1 ? offer_best(&row, heap) : offer_groups(&row, at, heap);
+    for (; at < input->shape[1]; at++)
+        offer(heap, entry_at(&row, at));
+    int64_t *results =
         (int64_t *)output->data + outer * output->strides[0] + inner * output->strides[2];
     for (int64_t i = heap.count - 1; i >= 0; i--)
-        row[i * output->strides[1]] = sign * pop(&heap).position;
+        results[i * output->strides[1]] = imaxabs(pop(&heap).position);
 }
 
 static void run_top(const struct step *step, int64_t task, void *scratch) {

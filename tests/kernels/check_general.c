@@ -206,6 +206,30 @@ bool check_top(struct trial *trial) {
                       expected);
 }
 
+/* Long dense rows of floats, which are taken in groups, must give what a spread-out copy gives. */
+bool check_top_of_dense_floats(struct trial *trial) {
+    static const float special[] = {NAN, INFINITY, -INFINITY, 0, -0.0F, 0x1p-140F, -0x1p-140F};
+    int64_t rows = draw(trial, 1, 3), length = draw(trial, 30, 700), span = draw(trial, 1, 300);
+    int64_t count = trial->index % 2 ? 1 : draw(trial, 2, 30), rarity = draw(trial, 20, 3000);
+    struct top_params params = {(uint32_t)draw(trial, 0, 1), (uint32_t)draw(trial, 0, 1)};
+    const struct tensor *dense = trial_tensor(trial, QRT_F32, DENSE, SHAPE(rows, length, 1));
+    struct tensor *spread = trial_tensor(trial, QRT_F32, DENSE, SHAPE(rows, length, 2));
+    spread->shape[2] = 1;
+    for (int64_t i = 0; i < rows * length; i++) {
+        size_t pick = (size_t)draw(trial, 0, rarity);
+        set(dense, i, pick < COUNT_OF(special) ? special[pick] : (double)draw(trial, -span, span));
+        set(spread, i, get(dense, i));
+    }
+    const struct tensor *output = small_tensor(trial, QRT_I64, digits, SHAPE(rows, count, 1));
+    const struct tensor *expected = trial_copy(trial, output);
+    return trial_run(trial, STEP_TOP,
+                     &(struct step){.params = &params, .inputs = {spread}, .outputs = {expected}},
+                     false) &&
+           step_gives(trial, STEP_TOP,
+                      &(struct step){.params = &params, .inputs = {dense}, .outputs = {output}},
+                      expected);
+}
+
 /* Odd cases scatter. Some indices are out of range, and those must touch nothing. */
 bool check_indexing(struct trial *trial) {
     int64_t outer = draw(trial, 1, 3), count = draw(trial, 1, 9), inner = draw(trial, 1, 90);

@@ -61,6 +61,7 @@
     X(select, copy, 40)                                                                            \
     X(scan, copy, 40)                                                                              \
     X(top, copy, 60)                                                                               \
+    X(top_of_dense_floats, copy, 200)                                                              \
     X(indexing, copy, 60)                                                                          \
     X(find, copy, 20)                                                                              \
     X(suppress, copy, 30)                                                                          \
