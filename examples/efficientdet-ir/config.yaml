@@ -1,0 +1,3 @@
+# For `qrt compile`.
+data: out/calibration
+shape: {image: 1x512x512x3}

@@ -1,0 +1,2 @@
+data: out/calibration.npz
+eval: out/test.npz
