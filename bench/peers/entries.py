@@ -70,12 +70,12 @@ class Entry:
 
 
 def forms_of(setting: Setting, model: Model, batch: int) -> list[tuple[Setting, int]]:
-    """With the size of a call: the batch whole, and a sample at a time."""
+    """With the size of a call: a sample at a time, and then the batch whole."""
     folded = model.heads and isinstance(setting, OnnxRuntime)  # Its reshapes hold a batch of one.
     if batch == 1 or folded or isinstance(setting, Ncnn):
         return [(setting, 1)]
     whole = replace(setting, batch=batch) if isinstance(setting, LiteRt) else setting
-    return [(whole, batch), (setting, 1)]
+    return [(setting, 1), (whole, batch)]
 
 
 def prepare(entry: Entry) -> Path:
@@ -84,15 +84,11 @@ def prepare(entry: Entry) -> Path:
 
 
 @lru_cache(maxsize=1)
-def loaded(entry: Entry) -> Callable[[], None]:
+def loaded(entry: Entry) -> Callable[[], object]:
+    """One of its calls."""
     infer = entry.setting.load(prepare(entry), entry.threads, entry.size)
     inputs = [np.repeat(array, entry.size, 0) for array in batches(load_tensors(entry.samples))[0]]
-
-    def run() -> None:
-        for _ in range(entry.calls):
-            infer(inputs)
-
-    return run
+    return lambda: infer(inputs)
 
 
 def repeat(run: Callable[[], None], seconds: float, least: int) -> list[float]:
@@ -106,6 +102,11 @@ def repeat(run: Callable[[], None], seconds: float, least: int) -> list[float]:
 
 def take_turn(entry: Entry, seconds: float, runs: int = LEAST_RUNS) -> list[float]:
     """In the peer's process: each run's ms, after a warm-up of at least one."""
-    run = loaded(entry)
+    call = loaded(replace(entry, calls=1))
+
+    def run() -> None:
+        for _ in range(entry.calls):
+            call()
+
     repeat(run, WARM_UP_SHARE * seconds, 1)
     return repeat(run, seconds, runs)

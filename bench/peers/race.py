@@ -6,7 +6,7 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
@@ -27,6 +27,7 @@ RIVALS = (OnnxRuntime.peer, OpenVino.peer, LiteRt.peer, Ncnn.peer)
 CONTENDERS = (QRT, *RIVALS, BASELINE, OnnxRuntimeFloat.peer)
 LEAD = "qrt vs fastest peer"
 MAX_BATCH = 64
+HOPELESS = 8  # A setting that is this many times slower on one sample has no further trial.
 
 # Each ratio is the fastest of some contenders' times, over one contender's.
 RATIOS = {
@@ -46,6 +47,7 @@ class Result:
     rounds_ms: dict[str, list[float]] = field(default_factory=dict)
     median_ms: dict[str, float] = field(default_factory=dict)
     ratios: dict[str, float] = field(default_factory=dict)
+    peers: dict[str, str] = field(default_factory=dict)  # Of each entry that ran the rounds.
     settings: dict[str, str] = field(default_factory=dict)
     trials_ms: dict[str, float] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
@@ -57,35 +59,64 @@ class Result:
 
     def summarize(self) -> None:
         times = {name: median(rounds) for name, rounds in self.rounds_ms.items()}
-        self.median_ms = {name: ms for name, ms in times.items() if name not in self.failures}
+        for name in sorted(times, key=times.__getitem__, reverse=True):
+            if name not in self.failures:  # A peer keeps its fastest entry.
+                self.median_ms[self.peers.get(name, name)] = times[name]
+                self.settings |= {self.peers[name]: name} if name in self.peers else {}
+        for name, peer in self.peers.items():
+            if name in self.failures and peer not in self.median_ms:
+                self.failures[peer] = self.failures[name]
         for title, (others, subject) in RATIOS.items():
             finished = [self.median_ms[name] for name in others if name in self.median_ms]
             if finished and subject in self.median_ms:
                 self.ratios[title] = min(finished) / self.median_ms[subject]
 
 
-def enter_peer(
+def try_entries(
     entries: list[Entry], options: argparse.Namespace, result: Result, children: ExitStack
-) -> dict[str, Lap]:
-    """The entry that wins a trial on this CPU runs the rounds."""
+) -> tuple[list[Entry], Child]:
+    """One peer's entries that ran, fastest first, and the process that ran them."""
     peer = entries[0].setting.peer
     child = children.enter_context(Child())
+    single_ms: dict[str, float] = {}
     for entry in entries:
         progress(f"{result.title}: trying {entry.name}")
         with noting_failure(result.title, entry.name, result.failures):
             if options.prepare_only:
                 child.call(prepare, entry)
-            else:  # The minimum, so that a slow spell cannot cost a peer its best setting.
+                continue
+            # Minima, so that a slow spell cannot cost a peer its best setting.
+            name = entry.setting.name
+            if entry.size == 1:
+                single_ms[name] = min(child.call(take_turn, replace(entry, calls=1), 0))
+            if single_ms.get(name, 0) <= HOPELESS * min(single_ms.values(), default=0):
                 result.trials_ms[entry.name] = min(child.call(take_turn, entry, options.seconds))
         if result.failures.get(entry.name) == "crashed":
             child = children.enter_context(Child())
     finished = [entry for entry in entries if entry.name in result.trials_ms]
     if not finished:
         result.failures[peer] = result.failures.get(entries[0].name, "")
-        return {}
-    best = min(finished, key=lambda entry: result.trials_ms[entry.name])
-    result.settings[peer] = best.name
-    return {peer: lambda: {peer: median(child.call(take_turn, best, options.seconds))}}
+    return sorted(finished, key=lambda entry: result.trials_ms[entry.name]), child
+
+
+def enter_peers(
+    peers: list[list[Entry]], options: argparse.Namespace, result: Result, children: ExitStack
+) -> dict[str, Lap]:
+    """Each peer's winner runs the rounds. So does its runner-up, if that is near the best of all
+    peers: a trial is short, and one slow spell could have decided it."""
+
+    def lap(entry: Entry, child: Child) -> Lap:
+        result.peers[entry.name] = entry.setting.peer
+        return lambda: {entry.name: median(child.call(take_turn, entry, options.seconds))}
+
+    trials = [try_entries(entries, options, result, children) for entries in peers]
+    near = 2 * min(result.trials_ms.values(), default=0)
+    laps = {}
+    for ranked, child in trials:
+        laps |= {entry.name: lap(entry, child) for entry in ranked[:1]}
+        if ranked[1:] and result.trials_ms[ranked[1].name] < near:
+            laps[ranked[1].name] = lap(ranked[1], children.enter_context(Child()))
+    return laps
 
 
 def weight_bound_shares(steps: list[dict[str, Any]]) -> dict[int, float]:
@@ -160,13 +191,15 @@ def race(model: Model, tokens: int, options: argparse.Namespace, plans: Path) ->
         with noting_failure(result.title, QRT, result.failures):
             laps[QRT] = enter_qrt(model, samples, options, result, plans / f"{model.name}.qplan")
     with ExitStack() as children:
-        for settings in candidates(model, options):
-            entries = [
+        peers = [
+            [
                 Entry(form, source, samples, folder, options.threads, size, options.batch // size)
                 for setting in settings
                 for form, size in forms_of(setting, model, options.batch)
             ]
-            laps |= enter_peer(entries, options, result, children)
+            for settings in candidates(model, options)
+        ]
+        laps |= enter_peers(peers, options, result, children)
         run_rounds(laps, 0 if options.prepare_only else options.rounds, result)
     result.summarize()
     return result
