@@ -111,7 +111,7 @@ def enter_peers(
 
     trials = [try_entries(entries, options, result, children) for entries in peers]
     near = 2 * min(result.trials_ms.values(), default=0)
-    laps = {}
+    laps: dict[str, Lap] = {}
     for ranked, child in trials:
         laps |= {entry.name: lap(entry, child) for entry in ranked[:1]}
         if ranked[1:] and result.trials_ms[ranked[1].name] < near:
