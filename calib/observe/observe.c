@@ -1,14 +1,8 @@
 /* Streaming the samples through the engine and into the statistics. */
 #include "calib/observe/engine.h"
-#include "calib/observe/statistics.h"
+#include "calib/observe/tally.h"
 
-enum {
-    TILE_ROWS = 64, /* A tile's sums are floats, and its results are added as doubles. */
-    TILE_CHANNELS = 64,
-    CHUNK = 1024,
-    PARALLEL_ELEMENTS = 1 << 15,
-    MAX_NON_FINITE_WARNINGS = 5,
-};
+enum { MAX_NON_FINITE_WARNINGS = 5 };
 
 struct observation {
     struct statistics *statistics;
@@ -18,55 +12,6 @@ struct observation {
     const struct value *first_non_finite; /* In this sample. */
     int64_t non_finite_samples;
 };
-
-/* Zeros are spread over the bins below the first normal number: after a ReLU, half of the
- * increments would otherwise wait for each other. */
-static void add_to_histogram(struct histogram *histogram, const float *data, int64_t count) {
-    for (int64_t start = 0; start < count; start += CHUNK) {
-        uint32_t bins[CHUNK], size = (uint32_t)min_i64(CHUNK, count - start);
-        memcpy(bins, data + start, size * sizeof *bins);
-        for (uint32_t i = 0; i < size; i++)
-            bins[i] = bins[i] >> HISTOGRAM_SHIFT | (bins[i] << 1 == 0 ? i % OCTAVE_BINS : 0);
-        for (uint32_t i = 0; i < size; i++)
-            histogram->counts[bins[i]]++;
-    }
-}
-
-static void add_tile(const struct tensor_statistics *tensor, const float *data, int64_t rows,
-                     int64_t first) {
-    int64_t width = min_i64(TILE_CHANNELS, tensor->channels - first);
-    float low[TILE_CHANNELS] = {0}, high[TILE_CHANNELS] = {0};
-    float sums[TILE_CHANNELS] = {0}, squares[TILE_CHANNELS] = {0};
-    int32_t nonzero[TILE_CHANNELS] = {0};
-    for (int64_t row = 0; row < rows; row++) {
-        float line[TILE_CHANNELS];
-        for (int64_t c = 0; c < width; c++)
-            line[c] = ordinary_part(data[row * tensor->channels + first + c]);
-        for (int64_t c = 0; c < width; c++) {
-            float x = line[c];
-            low[c] = x < low[c] ? x : low[c];
-            high[c] = x > high[c] ? x : high[c];
-            sums[c] += x;
-            squares[c] += x * x;
-            nonzero[c] += x != 0;
-        }
-    }
-    for (int64_t c = 0, channel = first; c < width; c++, channel++) {
-        tensor->low[channel] = low[c] < tensor->low[channel] ? low[c] : tensor->low[channel];
-        tensor->high[channel] = high[c] > tensor->high[channel] ? high[c] : tensor->high[channel];
-        tensor->sums[channel] += sums[c];
-        tensor->squares[channel] += squares[c];
-        tensor->nonzero[channel] += nonzero[c];
-    }
-}
-
-static void add_to_channels(const struct tensor_statistics *tensor, const float *data,
-                            int64_t count) {
-    int64_t rows = count / tensor->channels;
-    for (int64_t row = 0; row < rows; row += TILE_ROWS)
-        for (int64_t first = 0; first < tensor->channels; first += TILE_CHANNELS)
-            add_tile(tensor, data + row * tensor->channels, min_i64(TILE_ROWS, rows - row), first);
-}
 
 /* Minus infinity is how a model says that a position is masked. */
 static int64_t count_suspects(const struct histogram *histogram, const struct value *value) {
@@ -79,13 +24,8 @@ static void add_tensor(struct observation *observation, const struct value *valu
     const struct tensor_statistics *tensor = observation->statistics->tensors[value->id];
     int64_t count = qrt_array_elements(array);
     int64_t before = count_suspects(tensor->histogram, value);
-#pragma omp parallel sections if (count >= PARALLEL_ELEMENTS)
-    {
-#pragma omp section
-        add_to_histogram(tensor->histogram, array->data, count);
-#pragma omp section
-        add_to_channels(tensor, array->data, count);
-    }
+    qrt_tally(tensor, array->data, count, observation->scratch);
+    qrt_region_clear(observation->scratch);
     /* An op that only moves values is never their source. */
     bool computed = !value->producer || value->producer->op->rule != RULE_KEEPS;
     if (!observation->first_non_finite && computed &&

@@ -127,24 +127,27 @@ void qrt_patches_add(struct patch_statistics *patches, const struct patch_source
 
     /* [groups][rows][length], with one patch from each of `rows` equal runs of pixels. */
     float *gathered = NEW(scratch, float, (patches->groups * rows * length));
+    int64_t chosen[MAX_ROWS];
     uint64_t state = source->seed;
     for (int64_t row = 0; row < rows; row++) {
         state = state * 6364136223846793005U + 1442695040888963407U;
         int64_t first = row * pixels / rows, run = (row + 1) * pixels / rows - first;
-        gather(source, first + (int64_t)(state >> 33) % run, gathered + row * length,
-               rows * length);
+        chosen[row] = first + (int64_t)(state >> 33) % run;
     }
+#pragma omp parallel for
+    for (int64_t row = 0; row < rows; row++)
+        gather(source, chosen[row], gathered + row * length, rows * length);
 
     patches->rows += rows;
     add_inner_products(patches, gathered, (int)rows);
-    for (int64_t group = 0; group < patches->groups; group++) {
-        struct matrix x = {gathered + group * rows * length, (int)rows, (int)length, (int)length};
-        for (int64_t row = 0; row < rows; row++)
+#pragma omp parallel for if (patches->groups > 1)
+    for (int64_t group = 0; group < patches->groups; group++)
+        for (int64_t row = group * rows; row < (group + 1) * rows; row++)
             for (int64_t i = 0; i < length; i++)
-                patches->sums[group * length + i] += x.data[row * length + i];
-        if (patches->outer > 1)
-            add_outer_products(patches, x,
-                               patches->outer_products + group * patches->outer * patches->outer,
-                               scratch);
+                patches->sums[group * length + i] += gathered[row * length + i];
+    for (int64_t group = 0; patches->outer > 1 && group < patches->groups; group++) {
+        struct matrix x = {gathered + group * rows * length, (int)rows, (int)length, (int)length};
+        add_outer_products(
+            patches, x, patches->outer_products + group * patches->outer * patches->outer, scratch);
     }
 }

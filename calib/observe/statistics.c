@@ -1,5 +1,6 @@
 #include "calib/observe/statistics.h"
 
+#include "calib/observe/tally.h"
 #include "calib/ops/ops.h"
 
 enum { MAX_CHANNELS = 1 << 16 };
@@ -16,21 +17,10 @@ bool qrt_opens_branch(const struct node *node) {
 static void add_tensor(struct statistics *statistics, const struct value *value) {
     if ((value->type != QRT_F32 && !qrt_opens_branch(value->producer)) || qrt_sole_clamp(value))
         return;
-    struct region *region = statistics->region;
     int64_t channels = value->shape.rank ? qrt_value_dim(statistics->graph, value, -1) : 1;
     if (channels < 1 || channels > MAX_CHANNELS)
         channels = 1;
-    struct tensor_statistics *tensor = NEW(region, struct tensor_statistics, 1);
-    *tensor = (struct tensor_statistics){
-        .channels = channels,
-        .histogram = NEW(region, struct histogram, 1),
-        .low = NEW(region, float, channels),
-        .high = NEW(region, float, channels),
-        .sums = NEW(region, double, channels),
-        .squares = NEW(region, double, channels),
-        .nonzero = NEW(region, int64_t, channels),
-    };
-    statistics->tensors[value->id] = tensor;
+    statistics->tensors[value->id] = qrt_tensor_statistics_create(statistics->region, channels);
 }
 
 struct statistics *qrt_statistics_create(struct region *region, const struct graph *graph) {

@@ -55,6 +55,13 @@ static const float *broadcast_row(const struct tensor *input, const qrt_shape *o
     return start;
 }
 
+/* For the commonest cases, in a loop that the compiler vectorises. */
+ALWAYS_INLINE void apply_to_rows(enum binary_function function, const float *left,
+                                 const float *right, float *output, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        output[i] = apply(function, left[i], right[i]);
+}
+
 static void evaluate(const struct evaluation *evaluation) {
     enum binary_function function = qrt_binary_function(evaluation->node);
     const qrt_shape *shape = &evaluation->outputs->shape;
@@ -64,12 +71,17 @@ static void evaluate(const struct evaluation *evaluation) {
     struct axis_split rows = qrt_split_at(shape, last);
     int64_t left_step = last >= 0 && left.shape[last] >= rows.size;
     int64_t right_step = last >= 0 && right.shape[last] >= rows.size;
-    float *output = evaluation->outputs->data;
-    for (int64_t row = 0; row < rows.outer; row++, output += rows.size) {
+    for (int64_t row = 0; row < rows.outer; row++) {
+        float *output = (float *)evaluation->outputs->data + row * rows.size;
         const float *a = broadcast_row(&left, shape, row);
         const float *b = broadcast_row(&right, shape, row);
-        for (int64_t i = 0; i < rows.size; i++)
-            output[i] = apply(function, a[i * left_step], b[i * right_step]);
+        if (left_step && right_step && function == BINARY_ADD)
+            apply_to_rows(BINARY_ADD, a, b, output, rows.size);
+        else if (left_step && right_step && function == BINARY_MULTIPLY)
+            apply_to_rows(BINARY_MULTIPLY, a, b, output, rows.size);
+        else
+            for (int64_t i = 0; i < rows.size; i++)
+                output[i] = apply(function, a[i * left_step], b[i * right_step]);
     }
 }
 

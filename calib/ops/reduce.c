@@ -18,23 +18,41 @@ static bool infer(struct graph *graph, struct node *node, qrt_error *error) {
     return qrt_infer_output(node, &shape);
 }
 
-/* Folds the reduced axes, from `axis` on, into `result`. */
-static double fold(const struct reduce_attributes *reduce, const struct tensor *input, int axis,
-                   const float *start, double result) {
-    while (axis < input->rank && !reduce->axes[axis])
+enum { STRIP = 256 };
+
+/* Some neighbouring outputs, which lie along the axes after the last reduced one. */
+struct strip {
+    int64_t width;
+    double results[STRIP];
+};
+
+/* A NaN is passed over, as fmax and fmin do. */
+static inline double combine(enum reduce_function function, double result, double x) {
+    return function == REDUCE_MAX   ? (x > result ? x : result)
+           : function == REDUCE_MIN ? (x < result ? x : result)
+                                    : result + x;
+}
+
+/* Folds the reduced axes, from `axis` to `last`, into the strip. */
+static void fold(const struct reduce_attributes *reduce, const struct tensor *input, int axis,
+                 int last, const float *start, struct strip *strip) {
+    const enum reduce_function function = reduce->function;
+    while (axis < last && !reduce->axes[axis])
         axis++;
-    if (axis == input->rank - 1 && reduce->function <= REDUCE_MEAN) {
-        for (int64_t i = 0; i < input->shape[axis]; i++)
-            result += start[i];
-        return result;
+    int64_t size = last < 0 ? 1 : input->shape[axis], stride = last < 0 ? 0 : input->strides[axis];
+    if (axis < last) {
+        for (int64_t i = 0; i < size; i++)
+            fold(reduce, input, axis + 1, last, start + i * stride, strip);
+    } else if (strip->width == 1) {
+        double result = strip->results[0];
+        for (int64_t i = 0; i < size; i++)
+            result = combine(function, result, start[i * stride]);
+        strip->results[0] = result;
+    } else {
+        for (int64_t i = 0; i < size; i++)
+            for (int64_t k = 0; k < strip->width; k++)
+                strip->results[k] = combine(function, strip->results[k], start[i * stride + k]);
     }
-    if (axis == input->rank)
-        return reduce->function == REDUCE_MAX   ? fmax(result, *start)
-               : reduce->function == REDUCE_MIN ? fmin(result, *start)
-                                                : result + *start;
-    for (int64_t i = 0; i < input->shape[axis]; i++)
-        result = fold(reduce, input, axis + 1, start + i * input->strides[axis], result);
-    return result;
 }
 
 static void evaluate(const struct evaluation *evaluation) {
@@ -42,16 +60,24 @@ static void evaluate(const struct evaluation *evaluation) {
     const struct reduce_attributes *reduce = evaluation->node->attributes;
     const struct tensor input = qrt_array_tensor(evaluation->inputs);
     const struct array *output = evaluation->outputs;
-    int64_t count = qrt_array_elements(output);
-    for (int64_t i = 0; i < count; i++) {
+    int64_t count = qrt_array_elements(output), inner = 1;
+    int last = input.rank - 1;
+    for (; last >= 0 && !reduce->axes[last]; last--)
+        inner *= input.shape[last];
+    double factor =
+        reduce->function == REDUCE_MEAN ? (double)count / (double)qrt_tensor_elements(&input) : 1;
+    struct strip strip;
+    for (int64_t i = 0; i < count; i += strip.width) {
         const float *start = input.data;
         int64_t rest = i;
         for (int axis = input.rank - 1; axis >= 0; rest /= output->shape.dims[axis--])
             start += rest % output->shape.dims[axis] * input.strides[axis];
-        double result = fold(reduce, &input, 0, start, initial[reduce->function]);
-        if (reduce->function == REDUCE_MEAN)
-            result *= (double)count / (double)qrt_tensor_elements(&input);
-        ((float *)output->data)[i] = (float)result;
+        strip.width = min_i64(STRIP, inner - i % inner);
+        for (int64_t k = 0; k < strip.width; k++)
+            strip.results[k] = initial[reduce->function];
+        fold(reduce, &input, 0, last, start, &strip);
+        for (int64_t k = 0; k < strip.width; k++)
+            ((float *)output->data)[i + k] = (float)(strip.results[k] * factor);
     }
 }
 

@@ -1,5 +1,6 @@
 /* The fp32 engine, and statistics: gathering, saving and merging them. */
 #include "calib/observe/engine.h"
+#include "calib/observe/tally.h"
 #include "tests/calib/calibration.h"
 #include "tests/support/networks.h"
 
@@ -93,6 +94,34 @@ static void non_finite_and_huge_values_stay_out_of_ranges(const struct test *tes
     assert_int_equal(calibration.reporter->warning_count, 2);
     assert_mentions(calibration.reporter->warnings[0], "sample 2", "tensor 'input'", "NaN");
     assert_mentions(calibration.reporter->warnings[1], "sample 4");
+}
+
+/* Rows that are joined into lines, or cut into tiles; in one part, and in several. */
+static void a_tally_counts_every_number_in_its_channel(const struct test *test) {
+    static const int64_t sizes[][2] = {{1, 1},   {1000, 1},  {333, 3},  {70, 24},
+                                       {65, 90}, {130, 300}, {7001, 40}};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        int64_t rows = sizes[i][0], channels = sizes[i][1];
+        const float *data = random_array(test, DIMS(rows, channels), -1, 3).data;
+        struct tensor_statistics *tensor = qrt_tensor_statistics_create(test->region, channels);
+        qrt_tally(tensor, data, rows * channels, test->region);
+        int64_t small = 0;
+        for (int64_t c = 0; c < channels; c++) {
+            double low = 0, high = 0, sum = 0, squares = 0;
+            int64_t nonzero = 0;
+            for (int64_t row = 0; row < rows; row++) {
+                double x = data[row * channels + c];
+                low = fmin(low, x), high = fmax(high, x), sum += x, squares += x * x;
+                nonzero += x != 0, small += fabs(x) < 1;
+            }
+            assert_true(tensor->low[c] == low && tensor->high[c] == high);
+            assert_true(fabs(tensor->sums[c] - sum) < 1e-5 * (double)rows);
+            assert_true(fabs(tensor->squares[c] - squares) < 1e-5 * (double)rows);
+            assert_int_equal(tensor->nonzero[c], nonzero);
+        }
+        assert_int_equal(qrt_tensor_rows(tensor), rows);
+        assert_int_equal(histogram_count(tensor->histogram, 0, 127 * OCTAVE_BINS), small);
+    }
 }
 
 static void calibration_needs_a_finite_sample(const struct test *test) {
@@ -209,6 +238,7 @@ int main(void) {
         TEST(engine_runs_every_kind_of_window),
         TEST(a_fork_leaves_its_run_alone),
         TEST(non_finite_and_huge_values_stay_out_of_ranges),
+        TEST(a_tally_counts_every_number_in_its_channel),
         TEST(calibration_needs_a_finite_sample),
         cmocka_unit_test(memory_does_not_grow_with_the_samples),
         TEST(shards_give_the_statistics_of_one_run),
