@@ -59,18 +59,31 @@ static void refuse_doctype(void *user, const char *name, const char *system, con
     refuse(user, "a DOCTYPE is not allowed");
 }
 
-static void free_parser(void *parser) {
-    XML_ParserFree(parser);
+/* A handler that runs out of memory unwinds through expat, which then refuses to free its parser.
+ * So the parser lives in a region too. Each block starts with its size. */
+static _Thread_local struct region *parser_region;
+
+static void *reallocate(void *old, size_t size) {
+    const size_t header = _Alignof(max_align_t);
+    char *block = qrt_allocate(parser_region, 1, header + size);
+    size_t old_size = old ? *(const size_t *)((char *)old - header) : 0;
+    *(size_t *)block = size;
+    return old ? memcpy(block + header, old, old_size < size ? old_size : size) : block + header;
+}
+
+static void *allocate(size_t size) {
+    return reallocate(NULL, size);
+}
+
+static void leave_to_region(void *memory) {
+    (void)memory;
 }
 
 const struct element *qrt_xml_parse(struct region *region, struct bytes file, qrt_error *error) {
     struct element *document = NEW(region, struct element, 1);
-    struct reader reader = {region, XML_ParserCreate(NULL), document, 0, NULL};
-    if (!reader.parser) {
-        qrt_error_set(error, QRT_FAILED, "there is not enough memory to read XML");
-        return NULL;
-    }
-    qrt_region_defer(region, free_parser, reader.parser);
+    static const XML_Memory_Handling_Suite memory = {allocate, reallocate, leave_to_region};
+    parser_region = qrt_region_child(region);
+    struct reader reader = {region, XML_ParserCreate_MM(NULL, &memory, NULL), document, 0, NULL};
     XML_SetUserData(reader.parser, &reader);
     XML_SetElementHandler(reader.parser, open_element, close_element);
     XML_SetCharacterDataHandler(reader.parser, add_text);
@@ -87,6 +100,7 @@ const struct element *qrt_xml_parse(struct region *region, struct bytes file, qr
                                      : XML_ErrorString(XML_GetErrorCode(reader.parser)));
         return NULL;
     }
+    qrt_region_clear(parser_region);
     return document->first_child;
 }
 
