@@ -1,6 +1,6 @@
 #include "calib/observe/saved.h"
 
-#include "calib/ops/ops.h"
+#include "calib/observe/fingerprint.h"
 #include "runtime/tensor.h"
 
 #include <zlib.h>
@@ -14,34 +14,6 @@ struct header {
     uint64_t body_bytes;
 };
 _Static_assert(sizeof(struct header) == 24, "on disk");
-
-static uLong hash_text(uLong hash, const char *text) {
-    return crc32_z(hash, (const Bytef *)text, strlen(text) + 1);
-}
-
-/* Covers the nodes, their wiring and their constants, but not the sizes of the activations. */
-static uint32_t fingerprint(const struct graph *graph) {
-    uLong hash = 0;
-    for (const struct node *node = graph->first; node; node = node->next) {
-        hash = hash_text(hash_text(hash, node->op->name), node->name);
-        for (int i = 0; i < node->input_count; i++) {
-            const struct value *input = node->inputs[i];
-            hash = hash_text(hash, input->name);
-            if (input->data) {
-                struct array constant = qrt_value_array(graph, input);
-                hash =
-                    crc32_z(hash, constant.data, qrt_tensor_bytes(constant.type, &constant.shape));
-            }
-        }
-        if (node->op == &qrt_op_affine) {
-            const struct affine_attributes *affine = node->attributes;
-            size_t bytes = (size_t)affine->count * sizeof(float);
-            hash = crc32_z(hash, (const Bytef *)affine->scales, bytes);
-            hash = crc32_z(hash, (const Bytef *)affine->shifts, bytes);
-        }
-    }
-    return (uint32_t)hash;
-}
 
 /* The body up to the witnesses is a list of fields, each of which merges in its own way. */
 
@@ -126,7 +98,7 @@ bool qrt_statistics_save(const struct statistics *statistics, struct saved_stati
     struct region *scratch = qrt_region_child(statistics->region);
     struct fields fields = list_fields(scratch, statistics);
     list_samples(&fields, statistics);
-    struct header header = {.version = VERSION, .fingerprint = fingerprint(statistics->graph)};
+    struct header header = {.version = VERSION, .fingerprint = qrt_fingerprint(statistics->graph)};
     memcpy(header.magic, MAGIC, sizeof header.magic);
     for (size_t i = 0; i < fields.count; i++)
         header.body_bytes += fields.items[i].bytes;
@@ -272,9 +244,9 @@ static bool merge(struct statistics *statistics, const struct saved_statistics *
     if (header.version != VERSION)
         return qrt_fail(error, "expected statistics of version %d, found %u; gather them again",
                         VERSION, header.version);
-    if (header.fingerprint != fingerprint(statistics->graph))
+    if (header.fingerprint != qrt_fingerprint(statistics->graph))
         return qrt_fail(error, "these statistics are of another model, or of this one with other "
-                               "outputs or passes; gather them again");
+                               "shapes, outputs or passes; gather them again");
     uLongf size = header.body_bytes / MAX_ZLIB_RATIO <= saved->size ? header.body_bytes : 0;
     Bytef *body = NEW(scratch, Bytef, size);
     if (uncompress(body, &size, (const Bytef *)saved->bytes + sizeof header,

@@ -1,8 +1,13 @@
 /* The fp32 engine, and statistics: gathering, saving and merging them. */
 #include "calib/observe/engine.h"
+<<<<<<< HEAD
 #include "calib/observe/tally.h"
+=======
+#include "calib/simplify/simplify.h"
+>>>>>>> 7c6b83c (Put attributes into the fingerprint of saved statistics)
 #include "tests/calib/calibration.h"
 #include "tests/support/networks.h"
+#include "tests/support/onnx.h"
 
 #include <malloc.h>
 
@@ -213,6 +218,49 @@ static void saved_statistics_give_the_same_plan(const struct test *test) {
     assert_memory_equal(first.plan.data, second.plan.data, first.plan.size);
 }
 
+static struct graph *import_variant(const struct test *test, const char *text) {
+    struct test alike = *test;
+    alike.random = &(struct random){1};
+    struct graph *graph =
+        import_onnx(test, write_onnx(&alike, 18, text), (struct import_request){0});
+    assert_ok(test, graph && qrt_simplify(graph, &(struct settings){0}, test->error));
+    return graph;
+}
+
+static void statistics_belong_to_one_models_attributes(const struct test *test) {
+    static const char *const pairs[][2] = {
+        {"Conv x ~4,6,3,3 strides=1,1", "Conv x ~4,6,3,3 strides=1,2"},
+        {"Conv x ~4,6,3,3 pads=1,0,0,0", "Conv x ~4,6,3,3 pads=0,0,1,0"},
+        {"MaxPool x kernel_shape=2,2", "MaxPool x kernel_shape=2,3"},
+        {"Softmax x axis=1", "Softmax x axis=2"},
+        {"Transpose x perm=1,0,2,3", "Transpose x perm=2,1,0,3"},
+        {"Slice x 0, 2, 1,", "Slice x 1, 3, 1,"},
+        {"Clip x 0. 6.", "Clip x 0. 1."},
+        {"LeakyRelu x alpha=0.1", "LeakyRelu x alpha=0.2"},
+        {"Sigmoid x", "Tanh x"},
+        {"Sin x", "Cos x"},
+        {"Sub x x", "Mul x x"},
+        {"ReduceMax x 1,", "ReduceMean x 1,"},
+        {"LayerNormalization x ~4", "LayerNormalization x ~4 epsilon=0.1"},
+    };
+    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
+        const char *texts[] = {qrt_format(test->region, "input x batch,6,6,4; y = %s", pairs[i][0]),
+                               qrt_format(test->region, "input x 2,6,6,4; y = %s", pairs[i][0]),
+                               qrt_format(test->region, "input x 2,6,6,4; y = %s", pairs[i][1])};
+        struct saved_statistics saved =
+            save(test, import_variant(test, texts[1]), random_samples(test, DIMS(2, 6, 6, 4), 1));
+        for (size_t k = 0; k < COUNT_OF(texts); k++) {
+            struct statistics *other =
+                qrt_statistics_create(test->region, import_variant(test, texts[k]));
+            if (k < 2)
+                assert_ok(test, qrt_statistics_merge(other, &saved, test->error));
+            else
+                assert_refused(test, qrt_statistics_merge(other, &saved, test->error),
+                               "another model");
+        }
+    }
+}
+
 static void wrong_statistics_are_refused(const struct test *test) {
     const struct graph *graph = two_convs(test);
     struct saved_statistics saved = save(test, graph, random_samples(test, IMAGE, 2));
@@ -243,6 +291,7 @@ int main(void) {
         cmocka_unit_test(memory_does_not_grow_with_the_samples),
         TEST(shards_give_the_statistics_of_one_run),
         TEST(saved_statistics_give_the_same_plan),
+        TEST(statistics_belong_to_one_models_attributes),
         TEST(wrong_statistics_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
