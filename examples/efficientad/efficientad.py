@@ -117,8 +117,10 @@ def as_tensor(picture: Image.Image) -> Tensor:
     return torch.tensor(np.asarray(picture))[None].permute(0, 3, 1, 2) / 255
 
 
-def in_bfloat16(network: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-    with torch.autocast("cpu", torch.bfloat16):
+def quickly(network: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """In bfloat16 where the CPU has it. Elsewhere that is far slower than float32."""
+    native = torch.cpu.get_capabilities().get("avx512_bf16", False)
+    with torch.autocast("cpu", torch.bfloat16, enabled=native):
         return network(x)
 
 
@@ -147,7 +149,7 @@ def below(limit: int) -> int:
 
 def teach(model: EfficientAd, inputs: list[Tensor]) -> list[Tensor]:
     """Sets the teacher's normalisation, and returns its normalised features."""
-    features = [in_bfloat16(model.teacher, x) for x in inputs]
+    features = [quickly(model.teacher, x) for x in inputs]
     some = torch.cat([feature[..., ::3, ::3] for feature in features]).float()
     model.feature_deviation, model.feature_mean = torch.std_mean(some, (0, 2, 3), keepdim=True)
     for feature in features:
@@ -160,7 +162,7 @@ def train_autoencoder(
 ) -> None:
     def loss(network: Callable[[Tensor], Tensor], wanted: list[Tensor]) -> Tensor:
         i = below(len(inputs))
-        return functional.mse_loss(in_bfloat16(network, inputs[i]).float(), wanted[i].float())
+        return functional.mse_loss(quickly(network, inputs[i]).float(), wanted[i].float())
 
     autoencoder = model.autoencoder
     size = autoencoder.sketch(inputs[0]).shape[2:]
@@ -172,7 +174,7 @@ def train_autoencoder(
 def train_student(
     model: EfficientAd, inputs: list[Tensor], taught: list[Tensor], effort: float
 ) -> None:
-    decoded = [in_bfloat16(model.autoencoder, x) for x in inputs]
+    decoded = [quickly(model.autoencoder, x) for x in inputs]
     pixels = STRIDE * CROP_FEATURES + MARGIN
 
     def crop() -> tuple[Tensor, Tensor]:
@@ -184,7 +186,7 @@ def train_student(
 
     def loss() -> Tensor:
         sources, targets = map(torch.cat, zip(*(crop() for _ in range(CROPS)), strict=True))
-        return functional.mse_loss(in_bfloat16(model.student, sources).float(), targets.float())
+        return functional.mse_loss(quickly(model.student, sources).float(), targets.float())
 
     fit("student", model.student, loss, effort)
 
