@@ -36,7 +36,7 @@ static struct counts counted;
      (block)->rows * (block)->columns * (gemm)->shape.taps * (gemm)->shape.depth)
 
 struct epilogue {
-    char unused;
+    bool float_output;
 };
 
 struct strip_factors {

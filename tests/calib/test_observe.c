@@ -1,10 +1,7 @@
 /* The fp32 engine, and statistics: gathering, saving and merging them. */
 #include "calib/observe/engine.h"
-<<<<<<< HEAD
 #include "calib/observe/tally.h"
-=======
 #include "calib/simplify/simplify.h"
->>>>>>> 7c6b83c (Put attributes into the fingerprint of saved statistics)
 #include "tests/calib/calibration.h"
 #include "tests/support/networks.h"
 #include "tests/support/onnx.h"
