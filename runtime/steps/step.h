@@ -106,9 +106,10 @@ struct range {
     int64_t begin, end;
 };
 
-/* Part `index` of 0..units, cut evenly in `parts`. */
+/* Part `index` of 0..units, cut evenly in `parts`. Rows times blocks of rows can exceed 2^63. */
 static inline struct range range_part(int64_t units, int64_t parts, int64_t index) {
-    return (struct range){units * index / parts, units * (index + 1) / parts};
+    const unsigned __int128 before = (unsigned __int128)units * index;
+    return (struct range){(int64_t)(before / parts), (int64_t)((before + units) / parts)};
 }
 
 #endif

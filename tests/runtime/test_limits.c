@@ -92,11 +92,23 @@ static void checks_the_gains_and_scale_of_attention(const struct test *test) {
     assert_refused(test, attention_with(test, 0, NAN), "'attend'", "scale");
 }
 
+/* As a float convolution of one channel cuts the rows of the largest output. */
+static void cuts_the_largest_tensor_into_small_blocks(const struct test *test) {
+    (void)test;
+    const int64_t rows = PLAN_MAX_BYTES / (int64_t)sizeof(float), blocks = rows / 64;
+    struct range last = range_part(rows, blocks, blocks - 1);
+    assert_int_equal(last.begin, rows - 64);
+    assert_int_equal(last.end, rows);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(opening_reads_shared_weights_only_so_often), TEST(refuses_an_arena_above_the_limit),
-        TEST(a_loop_with_no_steps_can_be_cancelled),      TEST(checks_the_epsilon_of_a_norm),
+        TEST(opening_reads_shared_weights_only_so_often),
+        TEST(refuses_an_arena_above_the_limit),
+        TEST(a_loop_with_no_steps_can_be_cancelled),
+        TEST(checks_the_epsilon_of_a_norm),
         TEST(checks_the_gains_and_scale_of_attention),
+        TEST(cuts_the_largest_tensor_into_small_blocks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
