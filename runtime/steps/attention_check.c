@@ -37,6 +37,10 @@ static bool check_grids(const struct step *step, qrt_type type, qrt_error *error
     const struct tensor *gains = step->inputs[ATTENTION_GAINS];
     if (!isfinite(params->scale))
         return qrt_fail(error, "the scale should be finite, but is %g", params->scale);
+    /* The keys that a row must not see are set to -infinity before they are scaled. */
+    if (type == QRT_F32 && params->causal && params->scale <= 0)
+        return qrt_fail(error, "a causal limit needs a positive scale, but it is %g",
+                        params->scale);
     if (type == QRT_F32)
         return !(scales || constants || gains) ||
                qrt_fail(error, "attention in f32 takes no scales, constants or gains");

@@ -50,7 +50,7 @@ enum attention_operand {
 };
 
 struct attention_params {
-    float scale;     /* For f32. */
+    float scale;     /* For f32. Positive, if causal. */
     uint32_t causal; /* Whether row r sees only the keys up to r + past. */
     dim_id past;
     int32_t query_zero, value_zero;

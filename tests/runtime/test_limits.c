@@ -92,6 +92,23 @@ static void checks_the_gains_and_scale_of_attention(const struct test *test) {
     assert_refused(test, attention_with(test, 0, NAN), "'attend'", "scale");
 }
 
+static qrt_plan *causal_attention_with(const struct test *test, float scale) {
+    struct draft draft = draft_begin(test);
+    struct shape shape = {4, {DIM_ONE, DIM_ONE, qrt_dim(draft.dims, 2), DIM_ONE}};
+    struct view head = qrt_writer_temporary(draft.writer, QRT_F32, shape);
+    struct attention_params params = {.scale = scale, .causal = true, .past = DIM_ZERO};
+    struct step_draft step = {STEP_ATTENTION, "attend", &params, .inputs = {head, head, head},
+                              .outputs = {qrt_writer_temporary(draft.writer, QRT_F32, shape)}};
+    qrt_writer_step(draft.writer, &step);
+    return try_plan(test, draft_finish(draft));
+}
+
+static void causal_attention_needs_a_positive_scale(const struct test *test) {
+    assert_ok(test, causal_attention_with(test, 0.5F));
+    assert_refused(test, causal_attention_with(test, 0), "'attend'", "positive");
+    assert_refused(test, causal_attention_with(test, -1), "'attend'", "positive");
+}
+
 /* As a float convolution of one channel cuts the rows of the largest output. */
 static void cuts_the_largest_tensor_into_small_blocks(const struct test *test) {
     (void)test;
@@ -108,6 +125,7 @@ int main(void) {
         TEST(a_loop_with_no_steps_can_be_cancelled),
         TEST(checks_the_epsilon_of_a_norm),
         TEST(checks_the_gains_and_scale_of_attention),
+        TEST(causal_attention_needs_a_positive_scale),
         TEST(cuts_the_largest_tensor_into_small_blocks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
