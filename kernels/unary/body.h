@@ -2,6 +2,7 @@
 #ifndef QRT_KERNELS_UNARY_BODY_H
 #define QRT_KERNELS_UNARY_BODY_H
 
+#include "kernels/lanes/across.h"
 #include "kernels/lanes/functions.h"
 #include "kernels/unary/unary.h"
 
@@ -69,11 +70,9 @@ enum { PARTIAL_SUMS = 16 };
 
 /* Lanes past the row's end hold -infinity, whose exponential is 0. */
 ALWAYS_INLINE floats load_logits(const float *from, int64_t remaining) {
-    static const float lanes[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     if (remaining >= LANES)
         return load_floats(from, LANES);
-    return if_less(load_floats(lanes, LANES), splat((float)remaining), load_floats(from, remaining),
-                   splat(-INFINITY));
+    return first_lanes_or(load_floats(from, remaining), remaining, -INFINITY);
 }
 
 static float largest_logit(const float *input, int64_t length) {
