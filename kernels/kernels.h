@@ -16,7 +16,7 @@ enum cpu_feature {
 };
 
 /* A family is a folder of kernels/. Its header defines `struct NAME_kernels`, and each of its ISA
- * files one constant of that type. */
+ * files one constant of that type. `head` shares the folder of `attention`, and may be NULL. */
 #define KERNEL_FAMILIES(X)                                                                         \
     X(gemm)                                                                                        \
     X(winograd)                                                                                    \

@@ -20,7 +20,7 @@ struct team_job {
     int64_t scratch_stride;
 };
 
-/* NULL when out of memory. Release it with qrt_release. */
+/* NULL when out of memory. Release it with qrt_release_small. */
 struct team *qrt_team_create(size_t workers);
 
 /* Where a team's workers come from, and where they run. */

@@ -1,6 +1,6 @@
 /* Float lanes: the few operations in which elementwise and float kernels are written once.
  *
- * Each other header of this folder defines LANES, the types `floats` and `words` (uint32_t), on
+ * Each ISA's header in this folder defines LANES, the types `floats` and `words` (uint32_t), on
  * which C's operators work, and the functions below. A path's file includes its own header and then
  * a family's body.h. Lanes mix only as in across.h, so every path rounds alike. */
 #ifndef QRT_KERNELS_LANES_LANES_H

@@ -1,7 +1,8 @@
 /* The steps of a plan: each kind's operands, and its parameters as the file stores them.
  *
  * Images are [batch][height][width][channels] with a channel stride of 1 and any other strides.
- * An optional operand that is absent keeps its slot. A step that computes has one output. */
+ * An optional operand that is absent keeps its slot. A step that computes has one output,
+ * except STEP_QUANTIZE_ROWS. */
 #ifndef QRT_RUNTIME_STEPS_PARAMS_H
 #define QRT_RUNTIME_STEPS_PARAMS_H
 
@@ -145,8 +146,8 @@ struct affine_params {
     struct clamp clamp; /* In the output's stored units. */
 };
 
-/* STEP_QUANTIZE_ROWS: as in kernels/row_range/row_range.h. Inputs: f32
- * [rows][width]; f32 [width], the multipliers. It reads exactly. */
+/* STEP_QUANTIZE_ROWS: as in kernels/row_range/row_range.h. It reads exactly.
+ * Inputs: f32 [rows][width]; f32 [width], the multipliers. */
 struct rows_params {
     uint32_t function; /* enum row_function */
 };
