@@ -296,6 +296,17 @@ static void write_tuning(struct page *page) {
     qrt_html(html, "</table></div>\n");
 }
 
+/* A SavedModel's path may end in a slash. */
+static const char *last_name(struct region *region, const char *path) {
+    size_t end = strlen(path);
+    while (end > 0 && path[end - 1] == '/')
+        end--;
+    size_t start = end;
+    while (start > 0 && path[start - 1] != '/')
+        start--;
+    return qrt_format(region, "%.*s", (int)(end - start), path + start);
+}
+
 const char *qrt_report_page(const struct diagnosis *diagnosis, const char *model,
                             const struct reporter *reporter) {
     const struct trace *trace = &diagnosis->trace;
@@ -303,8 +314,7 @@ const char *qrt_report_page(const struct diagnosis *diagnosis, const char *model
         {.region = reporter->region}, diagnosis, trace, trace->layer_count ? 0 : NAN};
     for (size_t i = 0; i < trace->layer_count; i++)
         page.milliseconds += trace->layers[i].milliseconds;
-    const char *slash = strrchr(model, '/');
-    model = qrt_html_text(&page.html, slash ? slash + 1 : model);
+    model = qrt_html_text(&page.html, last_name(reporter->region, model));
     qrt_html(&page.html,
              "<!DOCTYPE html>\n<html lang=en><meta charset=utf-8>\n"
              "<meta name=viewport content='width=device-width,initial-scale=1'>\n"

@@ -200,6 +200,7 @@ static void the_report_keeps_names_as_text(const struct test *test) {
     const char *const banned[] = {"<script", "\xFF", "http:", "https:", "nan", "-9223372"};
     for (size_t i = 0; i < COUNT_OF(banned); i++)
         assert_null(strstr(page, banned[i]));
+    assert_mentions(qrt_report_page(&diagnosis, "models/saved/", job.reporter), "<h1>saved</h1>");
 }
 
 int main(void) {
