@@ -146,6 +146,10 @@ static bool write_outputs(const struct run *run, struct texts names, qrt_error *
 static bool run_files(struct job *job, qrt_error *error) {
     if (!qrt_job_has_data(job))
         return qrt_fail_as(error, QRT_BAD_OPTION, "say what to run on, with --input FILE");
+    /* A config file's `output` may have been meant for compiling. */
+    if (job->request.output && qrt_is_plan(job->region, job->request.output))
+        return qrt_fail(error, "'%s' names a plan, which would be lost; choose another --output",
+                        job->request.output);
     struct run run = {job, .plan = qrt_job_open_plan(job, error)};
     if (!run.plan)
         return false;

@@ -126,6 +126,8 @@ static void failures_name_their_cause_and_keep_the_output(const struct test *tes
         {1, "qrt run gone.qplan --input wrong.npy -o old", "gone.qplan"},
         {1, "head -c 999 p >cut.qplan; \"$QRT\" inspect cut.qplan", "cut.qplan"},
         {1, "qrt run p --input wrong.npy -o old", "2x3x28x28"},
+        {1, "cp p q; echo 'output: q' >c.yaml; qrt run p --input $F/test.npz --config c.yaml",
+         "names a plan"},
         {1, "qrt run p --input x=wrong.npy -o old", "no input 'x', only 'image'"},
         {1, "head -c 200 $F/sample.png >cut.png; qrt run p --input cut.png --preprocess unit",
          "truncated"},
