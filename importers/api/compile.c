@@ -7,7 +7,8 @@ enum { DEFAULT_SAMPLES = 300 };
 /* Whether the plan is to be scored on the rest of a split. */
 static bool scores_split(const struct request *request) {
     return request->eval.count == 0 && request->selection.split > 0 &&
-           (request->goal.loss.kind || metric_is_given(&request->goal.metric));
+           (request->goal.loss.kind || metric_is_given(&request->goal.metric) ||
+            request->eval_samples);
 }
 
 static bool check_goal(const struct request *request, qrt_error *error) {
@@ -16,7 +17,9 @@ static bool check_goal(const struct request *request, qrt_error *error) {
     if (!has_data && (goal->loss.kind || metric_is_given(&goal->metric) || request->eval_samples))
         return qrt_fail_as(error, QRT_BAD_OPTION,
                            "%s needs data to score on: --eval PATH, or the rest of --split 80%%",
-                           goal->loss.kind ? "--max-loss" : "a metric");
+                           goal->loss.kind         ? "--max-loss"
+                           : request->eval_samples ? "--eval-samples"
+                                                   : "a metric");
     if (!goal->loss.kind && (goal->max_trials || goal->max_seconds))
         return qrt_fail_as(
             error, QRT_BAD_OPTION,

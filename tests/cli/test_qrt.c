@@ -138,6 +138,7 @@ static void failures_name_their_cause_and_keep_the_output(const struct test *tes
         {2, "qrt complie", "complie"},
         {2, "qrt compile -o old", "MODEL is missing"},
         {2, COMPILE QUICKLY, "-o PLAN"},
+        {2, COMPILE QUICKLY "--eval-samples 3 -o old", "--eval-samples needs data"},
         {2, COMPILE "--sample 3 -o old", "did you mean 'samples'"},
         {2, COMPILE "-o old --data", "'data'"},
         {2, "qrt run p", "--input"},
@@ -207,6 +208,8 @@ static void a_compile_ends_with_a_summary(const struct test *test) {
     assert_mentions(succeed(test, "cat r.html"), "<h1>model.onnx", "Time by layer");
     json_t *score = json_of(test, "qrt eval p --data $F/test.npz --samples 20 --metric top5");
     assert_true(number(score, "score") == number(score, "top5"));
+    summary = json_of(test, COMPILE QUICKLY "--split 80% --eval-samples 10 -o p");
+    assert_true(number(summary, "eval_samples") == 10);
 
     assert_mentions(script(test, COMPILE "--data $F/sample.png --preprocess raw -o p").errors,
                     "0..255, which seems too large");
