@@ -1,5 +1,6 @@
 /* Turning images and stored arrays into a model's inputs. */
 #include "importers/data/image.h"
+#include "importers/data/recipe.h"
 #include "importers/data/source.h"
 #include "runtime/tensor.h"
 
@@ -83,10 +84,9 @@ static bool fill_from_pixels(struct filling *filling, int input, const qrt_image
     if (!preprocess)
         return qrt_fail(error,
                         "it is an image, and nothing says how its pixels become input '%s' (%s %s)"
-                        "; give the preprocessing that the model was trained with, such as "
-                        "--preprocess imagenet, inception, caffe, unit (0..1) or raw (0..255)",
-                        port->name, qrt_type_name(port->type),
-                        qrt_port_text(filling->region, port));
+                        "; give the preprocessing that the model was trained with, such as %s",
+                        port->name, qrt_type_name(port->type), qrt_port_text(filling->region, port),
+                        qrt_preprocess_advice(port->type));
     int64_t channels = preprocess->channels == CHANNELS_GRAY ? 1 : 3;
     qrt_shape shape = preprocess->layout == LAYOUT_CHW
                           ? (qrt_shape){3, {channels, preprocess->size[0], preprocess->size[1]}}

@@ -178,6 +178,12 @@ static bool choose_values(const struct recipe *recipe, const struct preset *pres
     return true;
 }
 
+const char *qrt_preprocess_advice(qrt_type type) {
+    return type == QRT_F32  ? "--preprocess imagenet, inception, caffe, unit (0..1) or raw (0..255)"
+           : type == QRT_S8 ? "--preprocess raw --mean 128"
+                            : "--preprocess raw";
+}
+
 static bool resolve(struct region *region, const struct recipe *recipe,
                     const struct picture *picture, struct preprocess *preprocess,
                     qrt_error *error) {
@@ -192,9 +198,26 @@ static bool resolve(struct region *region, const struct recipe *recipe,
         return false;
     float span = fabsf(UINT8_MAX * preprocess->scale / preprocess->deviation[0]);
     return picture->port->type == QRT_F32 || span >= 16 ||
-           qrt_fail(error,
-                    "it is %s, and this would leave it only %.0f levels; use --preprocess raw",
-                    qrt_type_name(picture->port->type), span + 1);
+           qrt_fail(error, "it is %s, and this would leave it only %.0f levels; use %s",
+                    qrt_type_name(picture->port->type), span + 1,
+                    qrt_preprocess_advice(picture->port->type));
+}
+
+/* An input of bytes takes the values as they are, whatever real numbers those stand for. */
+static void warn_of_saturation(const qrt_port *port, const struct preprocess *preprocess,
+                               struct reporter *reporter) {
+    float lowest = port->type == QRT_S8 ? INT8_MIN : 0;
+    float black = -preprocess->mean[0] / preprocess->deviation[0];
+    float white = black + UINT8_MAX * preprocess->scale / preprocess->deviation[0];
+    float kept =
+        fminf(fmaxf(black, white), lowest + UINT8_MAX) - fmaxf(fminf(black, white), lowest);
+    if (kept < 0.75F * fabsf(white - black))
+        qrt_warn(
+            reporter,
+            "input '%s' is %s, so much of the %.0f..%.0f that its pixels become will saturate; "
+            "%s fills its range",
+            port->name, qrt_type_name(port->type), black + 0.0, white,
+            qrt_preprocess_advice(port->type));
 }
 
 static bool states_values(const struct recipe *recipe) {
@@ -223,7 +246,9 @@ bool qrt_recipe_apply(const struct recipe *recipe, struct signature *signature,
         if (!resolve(region, recipe, &picture, preprocess, error))
             return qrt_with_context(error, "cannot preprocess images for input '%s' (%s)",
                                     port->name, qrt_port_text(region, port));
-        if (port->type == QRT_F32 && !states_values(recipe))
+        if (port->type != QRT_F32)
+            warn_of_saturation(port, preprocess, reporter);
+        else if (!states_values(recipe))
             qrt_warn(reporter,
                      "input '%s' gets pixels in 0..255; say --preprocess raw if that is right, and "
                      "else give another preset, or --scale, --mean and --std",

@@ -32,4 +32,7 @@ struct texts qrt_preset_names(struct region *region);
 bool qrt_recipe_apply(const struct recipe *recipe, struct signature *signature,
                       struct reporter *reporter, qrt_error *error);
 
+/* For messages: the options that usually suit an image input of this type. */
+const char *qrt_preprocess_advice(qrt_type type);
+
 #endif

@@ -47,6 +47,17 @@ static void a_quantized_plan_tells_what_its_integers_mean(const struct test *tes
     assert_true(number(input, "zero_point") == -1 && number(output, "zero_point") == -58);
 }
 
+#define RUN_IMAGE "qrt run p --input $F/sample.png "
+
+static void an_s8_input_is_told_how_to_take_images(const struct test *test) {
+    succeed(test, "qrt compile " FIXTURE("tflite/network_int8.tflite") " -o p");
+    assert_mentions(script(test, RUN_IMAGE).errors, "such as --preprocess raw --mean 128");
+    assert_mentions(script(test, RUN_IMAGE "--preprocess unit").errors, "levels", "--mean 128");
+    assert_mentions(script(test, RUN_IMAGE "--preprocess raw").errors, "0..255", "saturate");
+    json_t *result = json_of(test, RUN_IMAGE "--preprocess raw --mean 128");
+    assert_int_equal(json_array_size(json_object_get(result, "warnings")), 0);
+}
+
 static void a_past_may_be_empty(const struct test *test) {
     save_onnx(test, write_onnx(test, 18, "input x 1,past; y = Pad x 0,0,0,1 7."), "m.onnx");
     write_array(test, "none.npy", qrt_array_create(test->region, QRT_F32, DIMS(1, 0)));
@@ -241,6 +252,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(the_main_job_from_start_to_end),
         TEST(a_quantized_plan_tells_what_its_integers_mean),
+        TEST(an_s8_input_is_told_how_to_take_images),
         TEST(a_past_may_be_empty),
         TEST(a_plan_depends_only_on_its_inputs_and_options),
         TEST(run_stacks_samples_as_they_came),
