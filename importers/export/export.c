@@ -1,5 +1,6 @@
 #include "importers/export/export.h"
 
+#include "calib/ops/ops.h"
 #include "importers/export/equalize.h"
 
 #include <string.h>
@@ -8,6 +9,15 @@ struct obstacle {
     const char *what, *first_node;
     size_t count;
 };
+
+const char *qrt_export_op_name(const struct op *op) {
+    return op == &qrt_op_recurrent                       ? "a recurrent layer"
+           : op == &qrt_op_suppress                      ? "non-maximum suppression"
+           : op == &qrt_op_find || op == &qrt_op_measure ? "a size that the data decides"
+           : op->control || op == &qrt_op_merge || op == &qrt_op_read || op == &qrt_op_collect
+               ? "a branch or loop"
+               : op->name;
+}
 
 static const char *list_obstacles(const struct export_format *format, const struct graph *graph) {
     struct obstacle *found = NULL;

@@ -55,6 +55,9 @@ static inline bool export_rounds(const struct export_model *model, const struct 
            !(value->id < model->planned_values && model->unrounded[value->id]);
 }
 
+/* The obstacle for an op that a format lacks altogether, in words that its user knows. */
+const char *qrt_export_op_name(const struct op *op);
+
 /* Switches off what a format cannot express, so that the plan and the export are the same model. */
 void qrt_export_plan(const struct export_format *format, struct settings *settings);
 

@@ -80,6 +80,8 @@ static void a_failure_leaves_every_output_as_it_was(const struct test *test) {
     save_onnx(test, write_onnx(test, 26, "input x 4; y = CumProd x 0"), "m.onnx");
     succeed(test, "mkdir o && echo old >o/p && echo old >o/a.onnx && ln -s /dev/full full.onnx");
     check_refused(test, "m.onnx --precision fp32 -o o/p --export o/a.onnx", 1, "running product");
+    check_refused(test, FIXTURE("tflite/detection.tflite") " --precision fp32 --export o/a.tflite",
+                  1, "non-maximum suppression");
     check_refused(test,
                   "$F/model.onnx --precision fp32 -o o/p --export o/a.onnx --export full.onnx", 1,
                   "No space left");

@@ -24,19 +24,10 @@ static const struct tf_op_writer *find_writer(const struct op *op) {
     return NULL;
 }
 
-static const char *plain_name(const struct op *op) {
-    return op == &qrt_op_recurrent                       ? "a recurrent layer"
-           : op == &qrt_op_suppress                      ? "non-maximum suppression"
-           : op == &qrt_op_find || op == &qrt_op_measure ? "a size that the data decides"
-           : op->control || op == &qrt_op_merge || op == &qrt_op_read || op == &qrt_op_collect
-               ? "a branch or loop"
-               : op->name;
-}
-
 static const char *obstacle(const struct graph *graph, const struct node *node) {
     const struct tf_op_writer *row = find_writer(node->op);
     if (!row)
-        return plain_name(node->op);
+        return qrt_export_op_name(node->op);
     return row->obstacle ? row->obstacle(graph, node) : NULL;
 }
 

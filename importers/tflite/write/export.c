@@ -44,10 +44,8 @@ static const char *obstacle(const struct graph *graph, const struct node *node) 
     if (is_known(node, 0))
         return NULL;
     const struct lite_form *form = find_form(node->op);
-    if (node->op->control || node->op == &qrt_op_merge || node->op == &qrt_op_read)
-        return "a branch or loop";
     if (!form)
-        return node->op->name;
+        return qrt_export_op_name(node->op);
     if (node->outputs[0]->type == QRT_BOOL && node->op != &qrt_op_compute)
         return "moves of bool";
     for (int axis = 0; axis < node->outputs[0]->shape.rank; axis++)
