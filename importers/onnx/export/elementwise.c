@@ -10,7 +10,7 @@ static struct held write_binary(struct onnx_writer *writer, const struct node *n
         [BINARY_ADD] = "Add",    [BINARY_SUBTRACT] = "Sub", [BINARY_MULTIPLY] = "Mul",
         [BINARY_DIVIDE] = "Div", [BINARY_MIN] = "Min",      [BINARY_MAX] = "Max",
         [BINARY_PRELU] = "PRelu"};
-    enum binary_function function = ((const struct binary_attributes *)node->attributes)->function;
+    enum binary_function function = qrt_binary_function(node);
     struct permutation order = qrt_onnx_shared_order(writer, node);
     const char *a = qrt_onnx_read(writer, node->inputs[0], order);
     const char *b = qrt_onnx_read(writer, node->inputs[1], order);

@@ -82,7 +82,7 @@ static struct tf_output write_binary(struct tf_writer *writer, const struct node
     static const char *const ops[] = {
         [BINARY_ADD] = "AddV2",      [BINARY_SUBTRACT] = "Sub", [BINARY_MULTIPLY] = "Mul",
         [BINARY_DIVIDE] = "RealDiv", [BINARY_MIN] = "Minimum",  [BINARY_MAX] = "Maximum"};
-    enum binary_function function = ((const struct binary_attributes *)node->attributes)->function;
+    enum binary_function function = qrt_binary_function(node);
     struct tf_output a = qrt_tf_read(writer, node, 0), b = qrt_tf_read(writer, node, 1);
     if (function != BINARY_PRELU)
         return TF_OP(writer, ops[function], a, b);

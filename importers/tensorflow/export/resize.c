@@ -1,18 +1,11 @@
 /* Resizing: by TensorFlow's own op where one of its modes reads the same pixels, else by gathers.
  */
+#include "importers/export/resize.h"
 #include "importers/tensorflow/export/writer.h"
-
-enum tf_mode { MODE_ASYMMETRIC, MODE_HALF_PIXEL, MODE_ALIGN_CORNERS, NO_MODE };
 
 #define PLACE_TOLERANCE 1e-4F /* In pixels. */
 
-/* One axis of a resize. Sizes that vary are -1. */
-struct resized_axis {
-    const struct resize_params *params;
-    int64_t input, output;
-    float scale;
-};
-
+/* Sizes that vary are -1. */
 static struct resized_axis axis_of(const struct graph *graph, const struct node *node, int axis) {
     const struct resize_params *params =
         &((const struct resize_attributes *)node->attributes)->mode;
@@ -23,26 +16,6 @@ static struct resized_axis axis_of(const struct graph *graph, const struct node 
 
 static bool is_fixed(struct resized_axis axis) {
     return axis.input > 0 && axis.output > 0;
-}
-
-/* What the plan reads for an output pixel. */
-static struct resize_neighbours planned_place(struct resized_axis axis, int64_t i) {
-    float source = resize_source(axis.params->coordinates, i, axis.input, axis.output, axis.scale);
-    int64_t nearest = resize_nearest(axis.params->rounding, source, axis.input);
-    return axis.params->function == RESIZE_NEAREST ? (struct resize_neighbours){nearest, nearest, 0}
-                                                   : resize_linear(source, axis.input);
-}
-
-static float tf_place(struct resized_axis axis, enum tf_mode mode, int64_t i) {
-    int shared = mode == MODE_ALIGN_CORNERS && axis.output > 1;
-    float offset = mode == MODE_HALF_PIXEL ? 0.5F : 0;
-    float place =
-        ((float)i + offset) * ((float)(axis.input - shared) / (float)(axis.output - shared));
-    if (axis.params->function == RESIZE_NEAREST)
-        place = mode == MODE_ALIGN_CORNERS ? roundf(place) : floorf(place);
-    else
-        place -= offset;
-    return clamp_float(place, (struct clamp){0, (float)(axis.input - 1)});
 }
 
 /* For sizes that vary, by the formulas alone. A whole scale is the ratio of any sizes. */
@@ -67,14 +40,8 @@ static enum tf_mode named_mode(struct resized_axis axis) {
 }
 
 static bool reads_alike(struct resized_axis axis, enum tf_mode mode) {
-    if (!is_fixed(axis))
-        return mode == named_mode(axis);
-    for (int64_t i = 0; i < axis.output; i++) {
-        struct resize_neighbours place = planned_place(axis, i);
-        if (fabsf((float)place.before + place.fraction - tf_place(axis, mode, i)) > PLACE_TOLERANCE)
-            return false;
-    }
-    return true;
+    return is_fixed(axis) ? qrt_places_alike(axis, mode, PLACE_TOLERANCE)
+                          : mode == named_mode(axis);
 }
 
 static enum tf_mode find_mode(const struct graph *graph, const struct node *node) {
@@ -99,7 +66,7 @@ static struct tf_output gather_pixels(struct tf_writer *writer, const struct nod
     int *before = NEW(writer->region, int, 2 * count), *after = before + count;
     float *fractions = NEW(writer->region, float, count);
     for (int64_t i = 0; i < axis.output; i++) {
-        struct resize_neighbours place = planned_place(axis, i);
+        struct resize_neighbours place = qrt_planned_place(axis, i);
         before[i] = (int)place.before;
         after[i] = (int)place.after;
         fractions[i] = place.fraction;

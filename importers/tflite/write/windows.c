@@ -1,5 +1,6 @@
 /* Pools and resizes, which keep their input's grid; and the padding of windows. */
 #include "calib/ops/build.h"
+#include "importers/export/resize.h"
 #include "importers/tflite/write/writer.h"
 
 /* How far the windows reach beyond each edge of an image, along its axis 0 or 1. */
@@ -87,57 +88,19 @@ static const char *pool_obstacle(const struct graph *graph, const struct node *n
 
 /* Resizes. */
 
-enum resize_mode { MODE_PLAIN, MODE_HALF_PIXEL, MODE_CORNERS, MODE_COUNT };
-
-struct resize_axis {
-    const struct resize_params *params;
-    int axis;
-    int64_t input, output;
-};
-
-static struct resize_axis axis_of(const struct node *node, const int64_t *dims, int axis) {
-    return (struct resize_axis){&((const struct resize_attributes *)node->attributes)->mode, axis,
-                                dims[node->inputs[0]->shape.dims[1 + axis]],
-                                dims[node->outputs[0]->shape.dims[1 + axis]]};
+static struct resized_axis axis_of(const struct node *node, const int64_t *dims, int axis) {
+    const struct resize_params *params =
+        &((const struct resize_attributes *)node->attributes)->mode;
+    return (struct resized_axis){params, dims[node->inputs[0]->shape.dims[1 + axis]],
+                                 dims[node->outputs[0]->shape.dims[1 + axis]], params->scale[axis]};
 }
 
-/* Where an output pixel lies in the input: as the node has it, and as one of TFLite's modes does.
- */
-static float own_place(const struct resize_axis *along, int64_t index) {
-    const struct resize_params *params = along->params;
-    float source = resize_source(params->coordinates, index, along->input, along->output,
-                                 params->scale[along->axis]);
-    if (params->function == RESIZE_NEAREST)
-        return (float)resize_nearest(params->rounding, source, along->input);
-    return clamp_float(source, (struct clamp){0, (float)along->input - 1});
-}
-
-static float place_in_mode(const struct resize_axis *along, int64_t index, enum resize_mode mode) {
-    bool corners = mode == MODE_CORNERS && along->output > 1;
-    float half = mode == MODE_HALF_PIXEL ? 0.5F : 0;
-    float source = ((float)index + half) *
-                   ((float)(along->input - corners) / (float)(along->output - corners));
-    if (along->params->function == RESIZE_NEAREST)
-        source = mode == MODE_CORNERS ? roundf(source) : floorf(source);
-    else
-        source -= half;
-    return clamp_float(source, (struct clamp){0, (float)along->input - 1});
-}
-
-/* MODE_COUNT if none puts every pixel where the node does. */
-static enum resize_mode find_mode(const struct node *node, const int64_t *dims) {
+static enum tf_mode find_mode(const struct node *node, const int64_t *dims) {
     const float tolerance = 1.0F / 512; /* Of a pixel: below half a step, whatever the image. */
-    enum resize_mode mode = MODE_PLAIN;
-    for (; mode < MODE_COUNT; mode++) {
-        bool fits = true;
-        for (int axis = 0; axis < 2; axis++) {
-            struct resize_axis along = axis_of(node, dims, axis);
-            for (int64_t i = 0; fits && i < along.output; i++)
-                fits = fabsf(own_place(&along, i) - place_in_mode(&along, i, mode)) <= tolerance;
-        }
-        if (fits)
-            break;
-    }
+    enum tf_mode mode = 0;
+    while (mode < NO_MODE && !(qrt_places_alike(axis_of(node, dims, 0), mode, tolerance) &&
+                               qrt_places_alike(axis_of(node, dims, 1), mode, tolerance)))
+        mode++;
     return mode;
 }
 
@@ -148,10 +111,10 @@ static bool is_linear(const struct node *node) {
 static struct lite gather_pixels(struct lite_writer *writer, const struct node *node,
                                  struct lite x) {
     for (int axis = 0; axis < 2; axis++) {
-        struct resize_axis along = axis_of(node, writer->dims, axis);
+        struct resized_axis along = axis_of(node, writer->dims, axis);
         int64_t *places = NEW(writer->region, int64_t, along.output);
         for (int64_t i = 0; i < along.output; i++)
-            places[i] = (int64_t)own_place(&along, i);
+            places[i] = qrt_planned_place(along, i).before;
         x = qrt_lite_gather(writer, x, qrt_lite_integers(writer, places, along.output), 1 + axis);
     }
     return x;
@@ -160,17 +123,17 @@ static struct lite gather_pixels(struct lite_writer *writer, const struct node *
 static void write_resize(struct lite_writer *writer, const struct node *node) {
     enum { MODES_VERSION = 3 };
     struct lite x = qrt_lite_read(writer, node->inputs[0]);
-    enum resize_mode mode = find_mode(node, writer->dims);
-    if (mode == MODE_COUNT) {
+    enum tf_mode mode = find_mode(node, writer->dims);
+    if (mode == NO_MODE) {
         qrt_lite_bind(writer, node->outputs[0], gather_pixels(writer, node, x));
         return;
     }
     struct lite_op op = {is_linear(node) ? TFL_RESIZE_BILINEAR : TFL_RESIZE_NEAREST_NEIGHBOR,
                          lite_shape(writer, node->outputs[0]), .grid = x.grid};
     double *flags = op.options + (is_linear(node) ? 2 : 0);
-    flags[0] = mode == MODE_CORNERS;
+    flags[0] = mode == MODE_ALIGN_CORNERS;
     flags[1] = mode == MODE_HALF_PIXEL;
-    if (mode == MODE_HALF_PIXEL || (mode == MODE_CORNERS && !is_linear(node)))
+    if (mode == MODE_HALF_PIXEL || (mode == MODE_ALIGN_CORNERS && !is_linear(node)))
         op.version = MODES_VERSION;
     struct lite sizes = qrt_lite_integers(writer, op.shape.dims + 1, 2);
     qrt_lite_bind(writer, node->outputs[0], qrt_lite_op(writer, op, LITES(x, sizes)));
@@ -179,7 +142,7 @@ static void write_resize(struct lite_writer *writer, const struct node *node) {
 static const char *resize_obstacle(const struct graph *graph, const struct node *node,
                                    const int64_t *dims) {
     (void)graph;
-    return is_linear(node) && find_mode(node, dims) == MODE_COUNT
+    return is_linear(node) && find_mode(node, dims) == NO_MODE
                ? "a linear resize whose pixels lie elsewhere than its sizes say"
                : NULL;
 }
