@@ -47,6 +47,17 @@ static void a_quantized_plan_tells_what_its_integers_mean(const struct test *tes
     assert_true(number(input, "zero_point") == -1 && number(output, "zero_point") == -58);
 }
 
+#define RUN_IMAGE "qrt run p --input $F/sample.png "
+
+static void an_s8_input_is_told_how_to_take_images(const struct test *test) {
+    succeed(test, "qrt compile " FIXTURE("tflite/network_int8.tflite") " -o p");
+    assert_mentions(script(test, RUN_IMAGE).errors, "such as --preprocess raw --mean 128");
+    assert_mentions(script(test, RUN_IMAGE "--preprocess unit").errors, "levels", "--mean 128");
+    assert_mentions(script(test, RUN_IMAGE "--preprocess raw").errors, "0..255", "saturate");
+    json_t *result = json_of(test, RUN_IMAGE "--preprocess raw --mean 128");
+    assert_int_equal(json_array_size(json_object_get(result, "warnings")), 0);
+}
+
 static void a_past_may_be_empty(const struct test *test) {
     save_onnx(test, write_onnx(test, 18, "input x 1,past; y = Pad x 0,0,0,1 7."), "m.onnx");
     write_array(test, "none.npy", qrt_array_create(test->region, QRT_F32, DIMS(1, 0)));
@@ -126,6 +137,8 @@ static void failures_name_their_cause_and_keep_the_output(const struct test *tes
         {1, "qrt run gone.qplan --input wrong.npy -o old", "gone.qplan"},
         {1, "head -c 999 p >cut.qplan; \"$QRT\" inspect cut.qplan", "cut.qplan"},
         {1, "qrt run p --input wrong.npy -o old", "2x3x28x28"},
+        {1, "cp p q; echo 'output: q' >c.yaml; qrt run p --input $F/test.npz --config c.yaml",
+         "names a plan"},
         {1, "qrt run p --input x=wrong.npy -o old", "no input 'x', only 'image'"},
         {1, "head -c 200 $F/sample.png >cut.png; qrt run p --input cut.png --preprocess unit",
          "truncated"},
@@ -136,6 +149,7 @@ static void failures_name_their_cause_and_keep_the_output(const struct test *tes
         {2, "qrt complie", "complie"},
         {2, "qrt compile -o old", "MODEL is missing"},
         {2, COMPILE QUICKLY, "-o PLAN"},
+        {2, COMPILE QUICKLY "--eval-samples 3 -o old", "--eval-samples needs data"},
         {2, COMPILE "--sample 3 -o old", "did you mean 'samples'"},
         {2, COMPILE "-o old --data", "'data'"},
         {2, "qrt run p", "--input"},
@@ -205,6 +219,8 @@ static void a_compile_ends_with_a_summary(const struct test *test) {
     assert_mentions(succeed(test, "cat r.html"), "<h1>model.onnx", "Time by layer");
     json_t *score = json_of(test, "qrt eval p --data $F/test.npz --samples 20 --metric top5");
     assert_true(number(score, "score") == number(score, "top5"));
+    summary = json_of(test, COMPILE QUICKLY "--split 80% --eval-samples 10 -o p");
+    assert_true(number(summary, "eval_samples") == 10);
 
     assert_mentions(script(test, COMPILE "--data $F/sample.png --preprocess raw -o p").errors,
                     "0..255, which seems too large");
@@ -236,6 +252,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(the_main_job_from_start_to_end),
         TEST(a_quantized_plan_tells_what_its_integers_mean),
+        TEST(an_s8_input_is_told_how_to_take_images),
         TEST(a_past_may_be_empty),
         TEST(a_plan_depends_only_on_its_inputs_and_options),
         TEST(run_stacks_samples_as_they_came),
