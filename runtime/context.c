@@ -278,6 +278,14 @@ bool qrt_context_use_arena(qrt_context *context, void *memory, size_t size, qrt_
     return true;
 }
 
+size_t qrt_context_output_bytes(const qrt_context *context, size_t index) {
+    const struct binding *binding = &context->binding;
+    if (index >= binding->plan->output_count)
+        return 0;
+    qrt_port port = qrt_port_within(&binding->plan->outputs[index], binding->dim_ranges);
+    return qrt_tensor_bytes(port.type, &port.max);
+}
+
 qrt_shape qrt_context_output_shape(const qrt_context *context, size_t index) {
     const struct binding *binding = &context->binding;
     if (index >= binding->plan->output_count)

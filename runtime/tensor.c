@@ -24,9 +24,10 @@ const char *qrt_type_name(qrt_type type) {
 }
 
 size_t qrt_tensor_bytes(qrt_type type, const qrt_shape *shape) {
-    size_t bytes = (size_t)qrt_type_bytes(type);
-    for (size_t axis = 0; axis < shape->rank; axis++)
-        bytes *= (size_t)shape->dims[axis];
+    size_t bytes = shape->rank <= QRT_MAX_RANK ? (size_t)qrt_type_bytes(type) : 0;
+    for (size_t axis = 0; bytes > 0 && axis < shape->rank; axis++)
+        if (shape->dims[axis] < 0 || __builtin_mul_overflow(bytes, shape->dims[axis], &bytes))
+            return 0;
     return bytes;
 }
 

@@ -31,9 +31,8 @@ static int serve(const qrt_plan *plan, qrt_context *context) {
     if (qrt_plan_input_count(plan) != 1 || qrt_plan_output_count(plan) != 1)
         return report("the plan should have one input and one output");
     const qrt_port *port = qrt_plan_input(plan, 0);
-    qrt_shape output_shape = qrt_context_output_shape(context, 0);
     size_t input_bytes = qrt_tensor_bytes(port->type, &port->min);
-    size_t output_bytes = qrt_tensor_bytes(qrt_plan_output(plan, 0)->type, &output_shape);
+    size_t output_bytes = qrt_context_output_bytes(context, 0);
     void *input = take(NULL, input_bytes);
     void *output = take(NULL, output_bytes);
     if (!input || !output)

@@ -130,7 +130,7 @@ static bool inspect(struct job *job, qrt_error *error) {
     json_object_set_new(job->result, "steps", steps);
     qrt_job_measure(job, plan, context);
     if (planned) {
-        json_object_set_new(job->result, "class_names",
+        json_object_set_new(job->result, "class_count",
                             json_integer((json_int_t)plan->class_count));
         json_object_set(job->result, "options", options);
     }

@@ -80,7 +80,6 @@ void qrt_job_summarize(const struct job *job, const struct diagnosis *diagnosis)
     put(job, "sqnr_db", qrt_json_number(diagnosis->trace.sqnr_db));
     if (diagnosis->tuning.trial_count > 0)
         add_tuning(job, diagnosis);
-    if (diagnosis->untaken[0])
-        put(job, "untaken_branches", name_list(diagnosis->untaken));
+    put(job, "untaken_branches", name_list(diagnosis->untaken));
     put(job, "worst_layers", worst_layers(job->region, &diagnosis->trace));
 }

@@ -81,7 +81,7 @@ static const struct option_row rows[] = {
      WITH_DATA, 0, qrt_parse_text, AT(goal.metric.boxes.scores_output)},
     {{"Accuracy", "classes", "OUTPUT", "The one that holds their classes. Default: that of the best score."},
      WITH_DATA, 0, qrt_parse_text, AT(goal.metric.boxes.classes_output)},
-    {{"Accuracy", "box-format", "corners|centre", "Two corners, or a centre and a size."},
+    {{"Accuracy", "box-format", "corners|center", "Two corners, or a centre and a size."},
      WITH_DATA, 0, qrt_parse_either, AT(goal.metric.boxes.centres)},
     {{"Accuracy", "iou", "X", "The overlap at which two boxes are one. Default: 0.5."},
      WITH_DATA, 0, qrt_parse_share, AT(goal.metric.boxes.iou)},

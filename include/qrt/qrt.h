@@ -57,9 +57,10 @@ typedef struct qrt_port {
     qrt_shape image;    /* Of one sample from qrt_plan_preprocess; rank 0 if it takes no images. */
 } qrt_port;
 
-/* Takes libqrt's memory from the host from now on, or with NULL from the system again. Call it
- * while no plan is open. `allocate` returns 64-byte aligned memory or NULL; `release` may be NULL.
- * Both are called on the threads that call qrt, and never during a run. */
+/* Takes libqrt's memory from the host from now on, or with NULL from the system again. It holds
+ * for the whole process, but not for mapped files and replicas. Call it while no plan is open.
+ * `allocate` returns 64-byte aligned memory or NULL; `release` may be NULL. Both are called on the
+ * threads that call qrt, and never during a run. */
 typedef void *qrt_allocate_callback(void *user, size_t size);
 typedef void qrt_release_callback(void *user, void *memory);
 QRT_API void qrt_use_allocator(qrt_allocate_callback *allocate, qrt_release_callback *release,
@@ -137,14 +138,18 @@ QRT_API bool qrt_context_bind(qrt_context *context, const qrt_shape *shapes, qrt
 /* Reserves memory for the largest shapes, so that binding never allocates again. */
 QRT_API bool qrt_context_reserve(qrt_context *context, qrt_error *error);
 
+/* The size of the buffer that a run needs for an output, whatever the data. */
+QRT_API size_t qrt_context_output_bytes(const qrt_context *context, size_t index);
+
 /* An output's shape. Where it depends on the data, this is its bound after binding and its true
- * shape after a run. */
+ * shape after a run: size buffers by the function above. */
 QRT_API qrt_shape qrt_context_output_shape(const qrt_context *context, size_t index);
 
 /* The name of the kernels in use, as QRT_ISA spells it. */
 QRT_API const char *qrt_context_isa(const qrt_context *context);
 
-/* Runs the plan on the caller's buffers, one for each input and output. Allocates nothing. */
+/* Runs the plan on the caller's buffers, one for each input and output. No output may overlap
+ * another buffer. Allocates nothing. */
 QRT_API bool qrt_run(qrt_context *context, const void *const *inputs, void *const *outputs,
                      qrt_error *error);
 
@@ -180,7 +185,7 @@ typedef bool qrt_cancel_callback(void *user);
 QRT_API void qrt_context_cancel_when(qrt_context *context, qrt_cancel_callback *callback,
                                      void *user);
 
-/* The size of a dense tensor. */
+/* The size of a dense tensor; 0 for a shape that no tensor can have. */
 QRT_API size_t qrt_tensor_bytes(qrt_type type, const qrt_shape *shape);
 
 #ifdef __cplusplus

@@ -19,7 +19,7 @@ ALWAYS_INLINE __m256 add_residual(__m256 t, const uint8_t *residual, struct fact
 /* Whether every sum of these columns, with any residual, scales to something that fits int32. Then
  * the saturating packs and a clamp of 32 bytes do the work of four clamps of 8 floats. */
 ALWAYS_INLINE bool always_converts(const struct factors factors[2]) {
-    __m256 largest = _mm256_setzero_ps(), sign = _mm256_set1_ps(-0.0F);
+    __m256 total = _mm256_setzero_ps(), sign = _mm256_set1_ps(-0.0F);
     UNROLL
     for (int half = 0; half < 2; half++) {
         __m256 size =
@@ -27,9 +27,9 @@ ALWAYS_INLINE bool always_converts(const struct factors factors[2]) {
                             _mm256_andnot_ps(sign, factors[half].offset));
         size = _mm256_fmadd_ps(_mm256_andnot_ps(sign, factors[half].residual_scale),
                                _mm256_set1_ps(UINT8_MAX), size);
-        largest = _mm256_max_ps(largest, size);
+        total = _mm256_add_ps(total, size); /* Which, unlike a maximum, keeps a NaN. */
     }
-    return !_mm256_movemask_ps(_mm256_cmp_ps(largest, _mm256_set1_ps(0x1.8p30F), _CMP_GT_OQ));
+    return !_mm256_movemask_ps(_mm256_cmp_ps(total, _mm256_set1_ps(0x1.8p30F), _CMP_NLT_UQ));
 }
 
 /* The usual form: to u8, in 8 or 16 columns that always convert. */

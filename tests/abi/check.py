@@ -101,21 +101,27 @@ def command_facts(build, folder):
     data, one = ["--data", SAMPLES, "--samples", "2"], ["--threads", "1"]
     goal = ["--eval", SAMPLES, "--max-loss", "10dB"]
     image = ROOT / "tests/fixtures/data/colour.ppm"
+    files = ["-o", "plan", "--export", "model.onnx", "--export", "model.tflite"]
     commands = {
-        "qrt compile": [MODEL, "-o", "plan", "--preprocess", "unit", *data, *goal, *one],
+        "qrt compile": [MODEL, *files, "--preprocess", "unit", *data, *goal, *one],
         "qrt inspect": ["plan"],
         "qrt run": ["plan", "--input", SAMPLES, *one],
         "qrt eval": ["plan", "--baseline", MODEL, *data, *one],
         "qrt-run": ["plan", "--input", image, *one],
-        "qbench": ["plan", "--baseline", MODEL, "--runs", "2", *one],
+        "qbench": ["plan", "--baseline", MODEL, "--runs", "2", "--profile", "-o", "result", *one],
+        "qbench compare": ["result", "result"],
+        "qbench tune": ["plan", *one],
+        "qbench kernels": ["--plan", "plan"],
+        "qbench check": None,  # It takes minutes, so only its flags are held.
     }
     for name, arguments in commands.items():
         program, *words = name.split()
         start = [build / "bin" / program, *words]
         for flag in re.findall(r"^ +(?:-\w, )?(--[\w-]+)", output(*start, "--help"), re.MULTILINE):
             yield f"flag {name} {flag}"
-        result = json.loads(output(*start, *arguments, "--json", folder=folder))
-        yield from keys(result, f"key {name} ")
+        if arguments:
+            result = json.loads(output(*start, *arguments, "--json", folder=folder))
+            yield from keys(result, f"key {name} ")
 
 
 def check_the_check(functions, facts, folder):

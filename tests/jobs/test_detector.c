@@ -29,8 +29,9 @@ static void it_quantizes_with_no_options(const struct test *test) {
 }
 
 static void wrong_outputs_for_the_metric_are_named(const struct test *test) {
-    struct outcome outcome = script(
-        test, COMPILE SHAPE " --split 50% --max-loss 5% --boxes boxes --scores scores --classes boxes");
+    struct outcome outcome =
+        script(test, COMPILE SHAPE
+               " --split 50% --max-loss 5% --boxes boxes --scores scores --classes boxes");
     assert_int_equal(outcome.status, 1);
     assert_mentions(outcome.errors, "a class for each of 10 boxes", "1x10x4");
 }

@@ -41,6 +41,11 @@ static void binds_shapes_and_names_the_axis_at_fault(const struct test *test) {
                        "'b' of shape 5x3", "axis 0 (rows)", "agree");
 
     assert_int_equal(qrt_context_output_shape(context, 0).dims[0], 2);
+    assert_int_equal(qrt_context_output_bytes(context, 99), 0);
+    assert_int_equal(qrt_tensor_bytes(QRT_F32, &(qrt_shape){2, {3, 5}}), 60);
+    assert_int_equal(qrt_tensor_bytes(QRT_F32, &(qrt_shape){2, {3, INT64_MAX}}), 0);
+    assert_int_equal(qrt_tensor_bytes(QRT_F32, &(qrt_shape){2, {-3, -5}}), 0);
+    assert_int_equal(qrt_tensor_bytes(QRT_F32, &(qrt_shape){.rank = QRT_MAX_RANK + 1}), 0);
     const float a[] = {1, 2, 3, 4, 5, 6};
     float sum[6];
     assert_ok(test, qrt_run(context, (const void *[]){a, a}, (void *[]){sum}, test->error));

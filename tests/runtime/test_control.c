@@ -129,6 +129,7 @@ static void the_data_sets_a_symbol_within_its_bounds(const struct test *test) {
         assert_ok(test, qrt_run(context, inputs, outputs, test->error));
         assert_int_equal(qrt_context_output_shape(context, 0).dims[0], count);
         assert_int_equal(qrt_context_output_shape(context, 1).dims[0], 6 - count);
+        assert_int_equal(qrt_context_output_bytes(context, 0), sizeof halves[0]);
         for (int i = 0; i < 6; i++)
             assert_int_equal(i < count ? halves[0][i] : halves[1][i - count], numbers[i]);
     }
