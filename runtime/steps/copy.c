@@ -61,6 +61,7 @@ static bool bind_border(struct step *step, qrt_error *error) {
                             qrt_shape_text(output->rank, output->shape).text);
     }
     /* Each worker fills the edges of the rows that it is about to read, which its cache holds. */
+    state->cut_axis = 0;
     while (state->cut_axis + 1 < output->rank && output->shape[state->cut_axis] == 1)
         state->cut_axis++;
     int64_t rows = output->rank > 0 ? output->shape[state->cut_axis] : 1;
