@@ -41,10 +41,12 @@ static void with_a_resize_it_keeps_its_accuracy_and_exports(const struct test *t
     assert_true(number(summary, "eval_samples") == 150 && number(summary, "fp32_score") > 0.6);
     assert_true(number(summary, "score") >= 0.99 * number(summary, "fp32_score"));
 
-    summary =
-        json_of(test, "qrt eval p --data train.tfrecord --label-offset -1 --baseline int8_model");
-    assert_true(number(summary, "agreement") == 1 && number(summary, "sqnr_db") > 35);
-    assert_true(number(json_of(test, "qrt compile int8_model -o q"), "int8_mac_share") > 0.99);
+    /* Read back, the export is the plan. In float it would round the pooling's ties by chance. */
+    summary = json_of(test, "qrt compile int8_model -o q --resize 224 --crop 224 --scale 1/255 "
+                            "--mean 0.485,0.456,0.406 --std 0.229,0.224,0.225");
+    assert_true(number(summary, "int8_mac_share") > 0.99);
+    succeed(test, "qrt run p --input train.tfrecord --output p.npy && "
+                  "qrt run q --input train.tfrecord --output q.npy && cmp p.npy q.npy");
 }
 
 int main(void) {
