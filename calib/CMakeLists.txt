@@ -9,6 +9,8 @@ pkg_check_modules(jansson REQUIRED IMPORTED_TARGET GLOBAL jansson)
 qrt_find_sources(sources)
 add_library(qrt_calib OBJECT ${sources})
 qrt_expose_layer(qrt_calib calib)
+# Lets gcc vectorise loops that compare floats. No result changes.
+target_compile_options(qrt_calib PRIVATE -fno-trapping-math)
 target_link_libraries(qrt_calib PUBLIC
   qrt_runtime OneDNN::OneDNN OpenMP::OpenMP_C PkgConfig::jansson ZLIB::ZLIB)
 if(Xsmm_FOUND)

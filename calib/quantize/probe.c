@@ -136,30 +136,52 @@ struct prober *qrt_prober_create(struct region *region, const struct statistics 
     return prober;
 }
 
+ALWAYS_INLINE double squared_error(float found, float exact) {
+    double difference = fabsf(exact) < HUGE_MAGNITUDE ? found - exact : 0;
+    return difference * difference;
+}
+
 /* Where the data decides an output's size, what has gone missing counts as 0. */
 static double noise_in(const struct prober *prober, int witness, const struct array *outputs) {
     double noise = 0;
     for (int i = 0; i < prober->graph->output_count; i++) {
         const struct array *recorded = &prober->exact[witness * prober->graph->output_count + i];
+        if (!recorded->data)
+            continue;
         const float *exact = recorded->data, *found = outputs[i].data;
-        int64_t found_count = qrt_array_elements(&outputs[i]);
-        for (int64_t k = 0, count = exact ? qrt_array_elements(recorded) : 0; k < count; k++) {
-            double difference = (k < found_count ? (double)ordinary_part(found[k]) : 0) - exact[k];
-            if (fabsf(exact[k]) < HUGE_MAGNITUDE)
-                noise += difference * difference / prober->energies[i];
-        }
+        int64_t count = qrt_array_elements(recorded);
+        int64_t shared = min_i64(count, qrt_array_elements(&outputs[i]));
+        double sum = 0;
+#pragma omp simd reduction(+ : sum)
+        for (int64_t k = 0; k < shared; k++)
+            sum += squared_error(ordinary_part(found[k]), exact[k]);
+        for (int64_t k = shared; k < count; k++)
+            sum += squared_error(0, exact[k]);
+        noise += sum > 0 ? sum / prober->energies[i] : 0;
     }
     return noise;
 }
 
 /* NaN is left alone: it spoils the exact outputs too, and those are not compared. */
+ALWAYS_INLINE float on_grid(float x, float scale, float zero) {
+    float stored = round_to_u8(x / scale + zero, (struct clamp){0, UINT8_MAX});
+    return isnan(x) ? x : (stored - zero) * scale;
+}
+
 static void round_to_grid(const struct quantization *grid, const struct array *array, float *to) {
-    const float *from = array->data;
-    float zero = (float)grid->zero_points[0];
-    for (int64_t i = 0, c = 0, count = qrt_array_elements(array); i < count; i++) {
-        float stored = round_to_u8(from[i] / grid->scales[c] + zero, (struct clamp){0, UINT8_MAX});
-        to[i] = isnan(from[i]) ? from[i] : (stored - zero) * grid->scales[c];
-        c = c + 1 < grid->count ? c + 1 : 0;
+    const float *from = array->data, *scales = grid->scales;
+    const float zero = (float)grid->zero_points[0], scale = scales[0];
+    const int64_t count = qrt_array_elements(array), channels = grid->count;
+    if (channels == 1) {
+#pragma omp simd
+        for (int64_t i = 0; i < count; i++)
+            to[i] = on_grid(from[i], scale, zero);
+        return;
+    }
+    for (int64_t row = 0; row < count; row += channels) {
+#pragma omp simd
+        for (int64_t c = 0; c < channels; c++)
+            to[row + c] = on_grid(from[row + c], scales[c], zero);
     }
 }
 

@@ -101,7 +101,8 @@ static double real_number(const struct gauge *gauge, const struct array *array, 
                           int64_t channel) {
     const struct quantization *grid = gauge->grid;
     if (!grid)
-        return qrt_array_number(array, index);
+        return array->type == QRT_F32 ? ((const float *)array->data)[index]
+                                      : qrt_array_number(array, index);
     return (float)(((const uint8_t *)array->data)[index] - grid->zero_points[0]) *
            grid->scales[grid->count > 1 ? channel : 0];
 }
