@@ -55,7 +55,8 @@ def encode(image: Bytes, height: int, width: int) -> bytes:
 def decode(jpeg: bytes, side: int) -> Floats:
     """Returns RGB in 0..1, stretched to a square."""
     image = Image.open(io.BytesIO(jpeg)).convert("RGB")
-    return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR), np.float32) / 255
+    square = image.resize((side, side), Image.Resampling.BILINEAR)
+    return np.asarray(square, np.float32) / np.float32(255)
 
 
 class Checkpoint:

@@ -38,13 +38,17 @@ def detector(network: Any, priors: Floats, side: int) -> Callable[[Tensor], dict
         shape = (1, DETECTIONS)
         return [tf.zeros((*shape, 4)), tf.zeros(shape), tf.zeros(shape, tf.int32)]
 
+    def detect(pixels: Tensor) -> list[Tensor]:
+        logits, offsets = network(pixels)
+        return select(logits, offsets, priors)
+
     def serve(image: Tensor) -> dict[str, Tensor]:
         pixels = tf.cast(image, tf.float32)
         fits = tf.reduce_all(tf.shape(image)[1:3] == side)
         sized = tf.cond(fits, lambda: pixels, lambda: tf.image.resize(pixels, (side, side)))
         sized = tf.ensure_shape(sized, (1, side, side, 3))
         # A black frame, as from a covered camera, skips the network.
-        found = tf.cond(tf.reduce_max(sized) > 0, lambda: select(*network(sized), priors), nothing)
+        found = tf.cond(tf.reduce_max(sized) > 0, lambda: detect(sized), nothing)
         return dict(zip(("boxes", "scores", "classes"), found, strict=True))
 
     return serve

@@ -59,10 +59,10 @@ def train(collages: Collages) -> Any:
     def step(pixels: Tensor, classes: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
         with tf.GradientTape() as tape:
             logits, offsets = model(pixels, training=True)
-            losses = fused_loss(logits, offsets, classes, wanted)
-            total = sum(losses)
+            focal, l1 = fused_loss(logits, offsets, classes, wanted)
+            total = focal + l1
         optimizer.minimize(total, model.trainable_variables, tape=tape)
-        return losses
+        return focal, l1
 
     compiled = tf.function(step).get_concrete_function(
         tf.TensorSpec((None, None, None, 3)),
