@@ -102,6 +102,7 @@ static four_floats load_four(const struct row *row, int64_t at) {
 static void offer_group(const struct row *row, int64_t at, float bar, struct heap heap) {
     const float *group = (const float *)row->input->data + row->start + at;
     for (size_t line = 0; line < sizeof(float[GROUP]); line += 64)
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie outside the tensor.
         __builtin_prefetch((const void *)((uintptr_t)group + sizeof(float[PREFETCHED]) + line));
     four_masks losers = {0};
     UNROLL
