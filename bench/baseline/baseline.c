@@ -153,8 +153,8 @@ const struct array *qrt_baseline_run(struct baseline *baseline, qrt_error *error
     }
     const struct program *program = &baseline->program;
     int64_t start = qrt_system_now();
-    for (const struct call *call = program->calls; call < program->calls + program->call_count;
-         call++) {
+    for (const struct call *call = program->calls;
+         call < END_OF(program->calls, program->call_count); call++) {
         if (!call->evaluation.node) {
             qrt_onednn_run(program->onednn, call->primitive, call->arguments, call->argument_count);
             continue;

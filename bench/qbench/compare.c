@@ -93,7 +93,8 @@ static void add_pair(struct region *region, struct groups *groups, const struct 
 static struct groups pair_up(const struct job *job, const struct results *older,
                              const struct results *newer, struct texts *missing) {
     struct groups groups = {0};
-    for (const struct measured *item = older->items; item < older->items + older->count; item++) {
+    for (const struct measured *item = older->items; item < END_OF(older->items, older->count);
+         item++) {
         size_t i = 0;
         while (i < newer->count && strcmp(newer->items[i].key, item->key) != 0)
             i++;

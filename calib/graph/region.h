@@ -38,4 +38,7 @@ __attribute__((returns_nonnull)) void *qrt_grow(struct region *region, void *ite
     ((items) = qrt_grow(region, items, (size_t)(count), sizeof *(items)),                          \
      (items)[count] = (__VA_ARGS__), (void)(count)++)
 
+/* Such a list is NULL while it is empty, and C does not let even 0 be added to that. */
+#define END_OF(items, count) ((count) ? (items) + (count) : (items))
+
 #endif

@@ -96,7 +96,7 @@ static void place(struct frame_plan *plan, const struct value *value) {
     bool measured = qrt_shape_is_measured(plan->engine->graph, &value->shape);
     int64_t bytes = measured ? 0 : (int64_t)qrt_tensor_bytes(array->type, &array->shape);
     struct buffer *best = NULL;
-    for (struct buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count;
+    for (struct buffer *buffer = plan->buffers; buffer < END_OF(plan->buffers, plan->buffer_count);
          buffer++)
         if (buffer->readers == 0 && (!best || fits_better(bytes, buffer, best)))
             best = buffer;

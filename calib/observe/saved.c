@@ -74,7 +74,7 @@ static struct fields list_fields(struct region *region, const struct statistics 
 /* Saving. */
 
 static void list_inputs(struct fields *fields, const struct array *inputs, int count) {
-    for (const struct array *input = inputs; input < inputs + count; input++) {
+    for (const struct array *input = inputs; input < END_OF(inputs, count); input++) {
         ADD_FIELD(fields, FIELD_COUNTS, input->shape.dims, input->shape.rank);
         ADD_FIELD(fields, FIELD_COUNTS, (const char *)input->data,
                   qrt_tensor_bytes(input->type, &input->shape));
@@ -224,7 +224,8 @@ static bool read_unseen(struct statistics *statistics, struct reader *reader) {
 static bool merge_body(struct statistics *statistics, struct reader *reader, qrt_error *error) {
     struct fields fields = list_fields(reader->region, statistics);
     const char *name = "", *remedy = "gather them again with the same --shape";
-    for (const struct field *field = fields.items; field < fields.items + fields.count; field++) {
+    for (const struct field *field = fields.items; field < END_OF(fields.items, fields.count);
+         field++) {
         const void *from = take(reader, field->bytes);
         if (!from || !merge_field(field, from))
             return qrt_fail(error, "the statistics do not fit tensor '%s'; %s", name, remedy);

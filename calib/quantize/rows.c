@@ -84,7 +84,7 @@ static bool measure_savings(struct prober *prober, const struct scheme *scheme, 
         return false;
 
     probes = NEW(scheme->region, struct probe, value_count);
-    for (struct candidate *c = candidates; c < candidates + count; c++) {
+    for (struct candidate *c = candidates; c < END_OF(candidates, count); c++) {
         c->noise = c->saving = replaced_noise(scheme, c->value, noises);
         if (c->noise >= pow(10, -GOOD_DB / 10) / 10)
             probes[c->value->id] = (struct probe){qrt_row_grid(scheme, c->value), .per_row = true,

@@ -173,7 +173,8 @@ static struct value *merge_heads(struct graph *graph, const struct match *match,
 
 static struct value *sum_masks(struct graph *graph, const struct match *match, const char *name) {
     struct value *sum = NULL;
-    for (const struct mask *mask = match->masks; mask < match->masks + match->mask_count; mask++) {
+    for (const struct mask *mask = match->masks; mask < END_OF(match->masks, match->mask_count);
+         mask++) {
         struct value *next = qrt_build_reshape(graph, name, mask->value, mask->shape);
         if (mask->value->type == QRT_BOOL)
             next = qrt_build_compute(graph, name, COMPUTE_SELECT,

@@ -33,7 +33,7 @@ def read_split(folder: Path, split: str) -> dict[str, Any]:
         for name in ("images-idx3", "labels-idx1")
     )
     return {
-        "rows": np.frombuffer(images, np.uint8, offset=16).reshape(-1, SIDE, SIDE),
+        "rows": np.frombuffer(images, np.uint8, offset=16).reshape(-1, SIDE, SIDE).astype("f4"),
         "labels": np.frombuffer(labels, np.uint8, offset=8),
     }
 

@@ -29,7 +29,7 @@ bool qrt_exports_open(struct job *job, struct exports *exports, qrt_error *error
 
 bool qrt_exports_check(const void *exports, const struct graph *graph, qrt_error *error) {
     const struct exports *all = exports;
-    for (const struct export_target *t = all->targets; t < all->targets + all->count; t++)
+    for (const struct export_target *t = all->targets; t < END_OF(all->targets, all->count); t++)
         if (!qrt_export_check(t->format, graph, error))
             return qrt_with_context(error, "cannot export to '%s'", t->path);
     return true;
@@ -77,8 +77,8 @@ bool qrt_exports_make(const struct job *job, const struct exports *exports, cons
                                  .notes = notes_of(job->region, plan),
                                  .reporter = job->reporter};
     json_t *rows = qrt_json_keep(job->region, json_array());
-    for (const struct export_target *t = exports->targets; t < exports->targets + exports->count;
-         t++) {
+    for (const struct export_target *t = exports->targets;
+         t < END_OF(exports->targets, exports->count); t++) {
         model.summary =
             json_pack("{so ss sn so}", "path", qrt_json_text(t->path), "format", t->format->name,
                       "bytes", "calibrated_without", switched_off(exports, t->format));

@@ -156,8 +156,8 @@ static bool check_exists(struct region *region, const struct source_graph *graph
     for (size_t i = 0; i < graph->inputs.count; i++)
         if (strcmp(graph->inputs.items[i], name) == 0)
             return true;
-    for (const struct source_node *node = graph->nodes; node < graph->nodes + graph->node_count;
-         node++)
+    for (const struct source_node *node = graph->nodes;
+         node < END_OF(graph->nodes, graph->node_count); node++)
         for (size_t i = 0; i < node->outputs.count; i++) {
             const char *tensor = node->outputs.items[i];
             if (*tensor && strcmp(tensor, name) == 0)

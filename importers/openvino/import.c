@@ -60,7 +60,7 @@ static bool add_inputs(const struct ir_model *model, const struct network *netwo
     for (size_t i = 0; i < network->layer_count; i++) {
         const struct layer *layer = &network->layers[i];
         for (const struct outlet *outlet = layer->outputs;
-             outlet && outlet < layer->outputs + layer->output_count; outlet++) {
+             outlet < END_OF(layer->outputs, layer->output_count); outlet++) {
             if (!qrt_ir_is(layer, "Parameter") && !qrt_name_map_get(schedule->fed, outlet->name))
                 continue;
             struct declared_input input = {.name = outlet->name};

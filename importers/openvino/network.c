@@ -68,7 +68,7 @@ static bool join_layers(const struct network *network, const struct element *edg
         to->inputs[input] = &from->outputs[output];
     }
     for (const struct layer *layer = network->layers;
-         layer < network->layers + network->layer_count; layer++)
+         layer < END_OF(network->layers, network->layer_count); layer++)
         for (int i = 0; i < layer->input_count; i++)
             if (!layer->inputs[i])
                 return qrt_fail(error, "the model is damaged: input %d of layer '%s' has no edge",

@@ -73,13 +73,13 @@ static bool build_branch(void *user, bool side, struct value **results) {
     struct body body;
     if (!read_body(site, side, side ? "then_port_map" : "else_port_map", &body))
         return false;
-    for (const struct tie *tie = body.inputs; tie < body.inputs + body.input_count; tie++)
+    for (const struct tie *tie = body.inputs; tie < END_OF(body.inputs, body.input_count); tie++)
         tie->inner->value = tie->outer < 0 ? NULL : site->inputs[tie->outer];
     if (!add_layers(&body))
         return false;
     for (int i = 0; i < site->layer->output_count; i++)
         results[i] = NULL;
-    for (const struct tie *tie = body.outputs; tie < body.outputs + body.output_count; tie++)
+    for (const struct tie *tie = body.outputs; tie < END_OF(body.outputs, body.output_count); tie++)
         if (tie->outer >= 0)
             results[tie->outer] = tie->inner->value;
     for (int i = 0; i < site->layer->output_count; i++)
@@ -190,17 +190,18 @@ static bool build_trip(void *user, struct trip *trip) {
     const struct loop_body *loop = user;
     const struct body *body = &loop->body;
     struct graph *graph = body->site->graph;
-    for (const struct tie *tie = body->inputs; tie < body->inputs + body->input_count; tie++)
+    for (const struct tie *tie = body->inputs; tie < END_OF(body->inputs, body->input_count); tie++)
         if (!(tie->inner->value = trip_input(body->site, tie, trip)))
             return false;
     if (!add_layers(body))
         return false;
-    for (const struct tie *tie = body->inputs; tie < body->inputs + body->input_count; tie++)
+    for (const struct tie *tie = body->inputs; tie < END_OF(body->inputs, body->input_count); tie++)
         if (tie->carried >= 0 &&
             !(trip->carried[tie->carried] = qrt_ir_value(graph, loop->next[tie->carried])))
             return false;
     struct value **scan = trip->scans;
-    for (const struct tie *tie = body->outputs; tie < body->outputs + body->output_count; tie++) {
+    for (const struct tie *tie = body->outputs; tie < END_OF(body->outputs, body->output_count);
+         tie++) {
         struct value *value = qrt_ir_value(graph, tie->inner);
         if (!value)
             return false;
@@ -222,7 +223,7 @@ static bool follow_back_edges(struct loop_body *loop, struct loop *plan) {
     FOR_CHILDREN (edge, qrt_xml_child(site->layer->element, "back_edges"), "edge") {
         const struct layer *from = qrt_ir_find_layer(body->network, edge, "from-layer", "Result");
         const struct layer *to = qrt_ir_find_layer(body->network, edge, "to-layer", "Parameter");
-        struct tie *tie = body->inputs, *end = tie + body->input_count;
+        struct tie *tie = body->inputs, *end = END_OF(tie, body->input_count);
         while (tie < end && (tie->layer != to || tie->outer < 0))
             tie++;
         if (!from || tie == end || tie->carried >= 0)
@@ -256,7 +257,8 @@ static bool widen_lists(struct loop_body *loop, struct loop *plan) {
     size_t bytes = (size_t)plan->carried_count * sizeof(struct value *);
     struct value **initial = NULL;
     struct trip trial = {0};
-    for (const struct tie *tie = body->inputs; tie < body->inputs + body->input_count; tie++) {
+    for (const struct tie *tie = body->inputs; tie < END_OF(body->inputs, body->input_count);
+         tie++) {
         if (!is_list(loop, tie))
             continue;
         if (!initial) {
@@ -294,7 +296,8 @@ static bool count_trips(const struct body *body, struct loop *plan) {
                    qrt_build_number(site->graph, site->name, trips->type, INT32_MAX), trips));
         return plan->trips;
     }
-    for (const struct tie *tie = body->inputs; tie < body->inputs + body->input_count; tie++) {
+    for (const struct tie *tie = body->inputs; tie < END_OF(body->inputs, body->input_count);
+         tie++) {
         const struct value *x = tie->outer < 0 ? NULL : site->inputs[tie->outer];
         struct slicing slicing;
         if (x && !read_slicing(site, tie->row, x->shape.rank, &slicing))
@@ -320,7 +323,8 @@ static struct value *translate_loop(struct site *site) {
     if (!widen_lists(&loop, &plan) || !qrt_build_loop(site->graph, site->name, &plan, results))
         return NULL;
     struct value **scan = results + plan.carried_count;
-    for (const struct tie *tie = body->outputs; tie < body->outputs + body->output_count; tie++)
+    for (const struct tie *tie = body->outputs; tie < END_OF(body->outputs, body->output_count);
+         tie++)
         if (tie->outer >= 0 &&
             !(site->outputs[tie->outer] =
                   is_scan(tie) ? join_parts(site, tie, *scan++) : results[tie->carried]))

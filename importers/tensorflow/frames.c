@@ -185,7 +185,7 @@ static void make_list_op(struct tf_network *network, struct tf_node *node) {
 }
 
 bool qrt_tf_structure_frames(struct tf_network *network) {
-    struct tf_node **first = network->nodes.items, **end = first + network->nodes.count;
+    struct tf_node **first = network->nodes.items, **end = END_OF(first, network->nodes.count);
     for (struct tf_node **node = first; node < end; node++)
         if (is_cond_merge(*node) && !make_if(network, *node, 0))
             return false;

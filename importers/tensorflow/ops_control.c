@@ -137,7 +137,8 @@ static bool read_loop(struct tf_site *site, struct tf_loop *loop) {
             return false;
     loop->counted =
         read_limits(loop, qrt_tf_resolve(site->node->bodies[TF_CONDITION].items[0]).node, 0);
-    for (struct tf_variable *each = loop->variables; each < loop->variables + loop->count; each++) {
+    for (struct tf_variable *each = loop->variables; each < END_OF(loop->variables, loop->count);
+         each++) {
         each->role = find_role(loop, each);
         if (each->role == TF_COLLECTED)
             each->next = qrt_tf_input(each->next.node, 2);
@@ -155,7 +156,8 @@ static bool is_carried(const struct tf_variable *variable) {
 static bool shape_list(const struct tf_loop *loop, struct tf_variable *list) {
     struct tf_site *site = loop->site;
     size_t outside = site->translation->done.count;
-    for (struct tf_variable *each = loop->variables; each < loop->variables + loop->count; each++) {
+    for (struct tf_variable *each = loop->variables; each < END_OF(loop->variables, loop->count);
+         each++) {
         if (each->role == TF_UNUSED)
             continue;
         qrt_tf_bind(site->translation, each->parameter,
@@ -190,7 +192,7 @@ static struct value *build_condition(const struct tf_loop *loop, struct value *c
 static bool build_trip(void *user, struct trip *trip) {
     const struct tf_loop *loop = user;
     struct tf_translation *translation = loop->site->translation;
-    const struct tf_variable *first = loop->variables, *end = first + loop->count;
+    const struct tf_variable *first = loop->variables, *end = END_OF(first, loop->count);
     size_t outside = translation->done.count;
     bind_carried(loop, trip->carried);
     for (const struct tf_variable *each = first; each < end; each++)
@@ -212,7 +214,8 @@ static bool build_general_loop(struct tf_loop *loop) {
     struct value **initial = NEW(site->graph->region, struct value *, loop->count);
     struct value **results = NEW(site->graph->region, struct value *, loop->count);
     struct loop general = {.initial = initial, .build = build_trip, .user = loop};
-    for (struct tf_variable *each = loop->variables; each < loop->variables + loop->count; each++) {
+    for (struct tf_variable *each = loop->variables; each < END_OF(loop->variables, loop->count);
+         each++) {
         if (is_carried(each) && each->unwritten && !shape_list(loop, each))
             return false;
         if (is_carried(each))

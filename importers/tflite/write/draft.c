@@ -90,7 +90,7 @@ static flat_part add_tensors(struct serializer *serializer) {
 static flat_part add_codes(struct serializer *serializer) {
     const struct draft *draft = serializer->draft;
     int64_t versions[TFL_BUILTIN_COUNT] = {0};
-    for (const struct draft_op *op = draft->ops; op < draft->ops + draft->op_count; op++)
+    for (const struct draft_op *op = draft->ops; op < END_OF(draft->ops, draft->op_count); op++)
         versions[op->kind] =
             max_i64(versions[op->kind], max_i64(op->version, builtins[op->kind].version));
     for (int kind = 0; kind < TFL_BUILTIN_COUNT; kind++) {
