@@ -1,4 +1,4 @@
-"""Holds a plan's detections to OpenVINO's in fp32, and races it against OpenVINO with NNCF."""
+"""Holds a plan's detections to TensorFlow's in fp32, and races it against OpenVINO with NNCF."""
 
 import argparse
 import itertools
@@ -12,11 +12,13 @@ from typing import Any
 import nncf
 import numpy as np
 import openvino
+import tensorflow as tf
 from PIL import Image
 
 from collages import overlaps
 
 SHAPE = [1, 512, 512, 3]
+LEVELS = 5
 CONFIDENT = 0.5
 LEAST_IOU = 0.8
 PEER_SAMPLES = 2  # Its speed does not depend on its ranges.
@@ -33,10 +35,15 @@ def read_model(folder: Path) -> Any:
     return model
 
 
-def taken_branch(model: Any) -> Any:
-    """The network and its post-processing, on u8 pixels. So OpenVINO pays nothing for the Ifs."""
+def network_alone(model: Any) -> Any:
+    """From u8 pixels to the two heads. OpenVINO takes many seconds over the top-k after them."""
     last_if = [node for node in model.get_ordered_ops() if node.get_type_name() == "If"][-1]
-    processor = openvino.preprocess.PrePostProcessor(last_if.get_function(0).clone())
+    branch = last_if.get_function(0).clone()
+    joins = [node for node in branch.get_ordered_ops() if node.get_type_name() == "Concat"]
+    heads = [node for node in joins if node.get_input_size() == LEVELS]
+    if len(heads) != 2:
+        raise SystemExit(f"expected two heads that join {LEVELS} levels, found {len(heads)}")
+    processor = openvino.preprocess.PrePostProcessor(openvino.Model(heads, branch.get_parameters()))
     processor.input().tensor().set_element_type(openvino.Type.u8)
     return processor.build()
 
@@ -55,10 +62,11 @@ def count_detections(folder: Path, plan: Path) -> None:
     )
     pictures = read_pictures(folder / "test")
     found = {key: x.reshape(len(pictures), 100, -1) for key, x in np.load(results).items()}
-    fp32 = load(read_model(folder), 1, "f32")
+    model = tf.saved_model.load(str(folder / "saved_model"))
     confident = again = still_confident = 0
     for index, picture in enumerate(pictures):
-        exact = fp32.infer([picture])
+        outputs = model.signatures["serving_default"](tf.constant(picture))
+        exact = {key: x.numpy() for key, x in outputs.items()}
         chosen = exact["scores"][0] >= CONFIDENT
         boxes, scores, classes = (found[key][index] for key in ("boxes", "scores", "classes"))
         matches = overlaps(exact["boxes"][0, chosen], boxes) >= LEAST_IOU
@@ -77,7 +85,7 @@ def quantize(folder: Path, preset: str) -> Path:
     if not path.exists():
         samples = nncf.Dataset(read_pictures(folder / "calibration", PEER_SAMPLES))
         model = nncf.quantize(
-            taken_branch(read_model(folder)),
+            network_alone(read_model(folder)),
             samples,
             preset=nncf.QuantizationPreset(preset),
             subset_size=PEER_SAMPLES,
@@ -104,8 +112,10 @@ def time_qrt(plan: Path, picture: Path, threads: int) -> float:
 
 def race(folder: Path, plan: Path, threads: int) -> None:
     picture = openvino.Tensor(read_pictures(folder / "test", 1)[0])
+    capabilities = openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    precisions = ("f32", "bf16") if "BF16" in capabilities else ("f32",)
     requests = {}
-    for preset, precision in itertools.product(("performance", "mixed"), ("f32", "bf16")):
+    for preset, precision in itertools.product(("performance", "mixed"), precisions):
         request = load(quantize(folder, preset), threads, precision)
         request.set_input_tensor(picture)
         requests[f"OpenVINO, {preset}, the rest in {precision}"] = request
