@@ -8,8 +8,13 @@
 #define OWN_DAMPING 0.01F
 #define MEAN_DAMPING 0.03F
 #define SCARCITY_DAMPING 1.0F
-/* A variance is a difference of float sums, so it is not trusted below this share of them. */
+/* A variance is a difference of float sums, so it is not trusted below this share of them.
+ * On flat inputs far from 0 those errors add up over a row, and the share grows until it covers
+ * them.
+ */
 #define CANCELLATION 1e-5F
+#define DISTRUST_STEP 8.0F
+enum { MOST_ATTEMPTS = 7 };
 
 const float *qrt_scale_ratios(struct region *region, const struct rounding_problem *problem) {
     const struct weight_layout *layout = &problem->layout;
@@ -33,6 +38,7 @@ struct moments {
     const float *ratios; /* Divide the inputs; may be NULL. */
     float floor;         /* The variance of the input's own rounding. */
     float scarcity;
+    float distrust; /* The share of its raw sum that a variance gains. */
     bool diagonal;
 };
 
@@ -44,7 +50,7 @@ static float covariance(const struct moments *moments, int64_t i, int64_t j) {
         centred -= (double)moments->means[i * moments->mean_count + m] *
                    moments->means[j * moments->mean_count + m];
     if (i == j)
-        centred = fmax(centred, 0) + CANCELLATION * product;
+        centred = fmax(centred, 0) + moments->distrust * product;
     return (float)(moments->ratios ? centred / moments->ratios[i] / moments->ratios[j] : centred);
 }
 
@@ -55,11 +61,13 @@ static int compare_variances(const void *left, const void *right, void *variance
 }
 
 /* Eliminates from the last index to the first. In exact arithmetic no pivot falls below the
- * damping; a row whose pivot does is left without compensation. */
-static void decompose(float *matrix, int64_t size, float damping) {
+ * damping. A row whose pivot does is left without compensation, and the result is false. */
+static bool decompose(float *matrix, int64_t size, float damping) {
+    bool all_sound = true;
     for (int64_t k = size - 1; k >= 0; k--) {
         float *restrict row = matrix + k * size;
         bool sound = row[k] > damping / 2;
+        all_sound &= sound;
         row[k] = sound ? row[k] : damping;
         for (int64_t i = k - 1; i >= 0; i--) {
             float *restrict earlier = matrix + i * size;
@@ -69,11 +77,12 @@ static void decompose(float *matrix, int64_t size, float damping) {
             row[i] = multiple;
         }
     }
+    return all_sound;
 }
 
 /* The largest variances go first, while most weights are left to make up for their errors. */
-static void fill_factor(const struct factor *factor, const struct moments *moments,
-                        float *variances) {
+static bool try_factor(const struct factor *factor, const struct moments *moments,
+                       float *variances) {
     int64_t size = factor->size;
     float mean = 0;
     for (int32_t i = 0; i < size; i++) {
@@ -89,8 +98,15 @@ static void fill_factor(const struct factor *factor, const struct moments *momen
             row[j] = covariance(moments, factor->order[k], factor->order[j]);
         row[k] = variances[factor->order[k]] * (1 + OWN_DAMPING + moments->scarcity) + damping;
     }
-    decompose(factor->matrix, size, damping);
-    for (int64_t k = 0; k < size; k++)
+    return decompose(factor->matrix, size, damping);
+}
+
+/* A matrix that is not positive definite would magnify the errors that it should cancel. */
+static void fill_factor(const struct factor *factor, struct moments moments, float *variances) {
+    moments.distrust = CANCELLATION;
+    for (int n = 1; !try_factor(factor, &moments, variances) && n < MOST_ATTEMPTS; n++)
+        moments.distrust *= DISTRUST_STEP;
+    for (int64_t k = 0; k < factor->size; k++)
         factor->order[k] += (int32_t)factor->first;
 }
 
@@ -101,7 +117,7 @@ static struct factor empty_factor(struct region *region, int64_t first, int64_t 
 
 /* The variance at each tap becomes about 1, because the blocks carry its size. */
 static void fill_taps(const struct factor *taps, const struct moments *moments, float *variances) {
-    fill_factor(taps, moments, variances);
+    fill_factor(taps, *moments, variances);
     float last = taps->matrix[taps->size * taps->size - 1];
     for (int64_t k = 0; k < taps->size; k++)
         taps->matrix[k * taps->size + k] /= last;
@@ -158,7 +174,7 @@ const struct factors *qrt_factor_patches(struct region *region,
             .scarcity = SCARCITY_DAMPING * (float)factor->size / (float)rows,
             .diagonal = diagonal,
         };
-        fill_factor(factor, &moments, groups[g].variances + factor->first);
+        fill_factor(factor, moments, groups[g].variances + factor->first);
     }
     return groups;
 }

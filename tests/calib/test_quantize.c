@@ -126,6 +126,23 @@ static void compensation_and_bias_correction_each_help(const struct test *test) 
     }
 }
 
+/* Float sums of a flat background drift, until the covariance is not positive definite. */
+static void compensation_does_no_harm_with_inexact_sums(const struct test *test) {
+    struct builder builder = start_graph(test);
+    struct trial trial = start_trial(&builder, 32, WINDOW);
+    const struct patch_statistics *patches = trial.problem.patches;
+    int64_t count = patches->inner * patches->block;
+    double plain = rounded_sqnr(&builder, trial, 0,
+                                (struct settings){.disabled[PASS_COMPENSATE_ROUNDING] = true});
+    for (int round = 0; round < 6; round++) {
+        float error = 2e-4F * (float)(1 << round);
+        const float *errors = random_array(test, DIMS(count), -error, error).data;
+        for (int64_t i = 0; i < count; i++)
+            patches->inner_products[i] *= 1 + errors[i];
+        assert_above(rounded_sqnr(&builder, trial, 0, (struct settings){0}), plain - 1);
+    }
+}
+
 static void rounded_weights_honour_their_bound(const struct test *test) {
     for (int round = 0; round < 12; round++) {
         struct builder builder = start_graph(test);
@@ -346,6 +363,7 @@ int main(void) {
         TEST(a_range_before_swish_drops_the_far_negative_side),
         TEST(scarce_and_heavy_tailed_channels_get_more_headroom),
         TEST(compensation_and_bias_correction_each_help),
+        TEST(compensation_does_no_harm_with_inexact_sums),
         TEST(rounded_weights_honour_their_bound),
         TEST(bounds_go_where_they_save_the_most_time),
         TEST(the_bias_takes_back_the_drift_of_rounded_activations),
