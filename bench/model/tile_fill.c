@@ -20,6 +20,7 @@ static struct counts counted;
 #define QRT_KERNELS_GEMM_AMX_UNIT_H
 #define TILE_ZERO(tile) ((void)0)
 #define TILE_LOAD(tile, from, stride) ((void)(from), (void)(stride), counted.loads++)
+/* Counts as a load. It is spelled otherwise, or clang-tidy finds branches that are alike. */
 #define TILE_STREAM(tile, from, stride) ((void)(from), (void)(stride), ++counted.loads)
 #define TILE_PRODUCT(sums, inputs, weights) counted.products++
 #define TILE_STORE(tile, to, stride) ((void)(to))

@@ -117,8 +117,7 @@ static const struct bench_layer table[] = {
 
 struct bench_layers qrt_built_in_layers(struct region *region, int bound) {
     struct bench_layers layers = {qrt_duplicate(region, table, sizeof table), COUNT_OF(table)};
-    for (struct bench_layer *layer = layers.items; layer < END_OF(layers.items, layers.count);
-         layer++) {
+    for (struct bench_layer *layer = layers.items; layer < layers.items + layers.count; layer++) {
         layer->batch = 1;
         layer->groups = max_i64(layer->groups, 1);
         layer->bound = bound;
