@@ -1,4 +1,10 @@
 if(amx IN_LIST QRT_PATHS)
-  add_executable(tile_fill tile_fill.c)
-  target_link_libraries(tile_fill PRIVATE qrt qrt_runtime)
+  add_library(amx_epilogues OBJECT epilogues.c)
+  get_directory_property(amx_flags DIRECTORY ${PROJECT_SOURCE_DIR}/kernels DEFINITION amx_flags)
+  target_compile_options(amx_epilogues PRIVATE ${amx_flags})
+  target_link_libraries(amx_epilogues PRIVATE qrt_kernels)
+
+  add_executable(count_tiles count_tiles.c)
+  target_link_libraries(count_tiles PRIVATE qrt qrt_runtime)
+  add_dependencies(count_tiles amx_epilogues)
 endif()

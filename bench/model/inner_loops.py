@@ -13,10 +13,11 @@ Exits with 1 if a loop falls short, and with 77 if the build has no x86 kernels 
 import argparse
 import re
 import shutil
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+
+from listing import Code, loops_with, output_of, read_functions
 
 LIMIT = 0.90
 ITERATIONS = 300
@@ -42,37 +43,18 @@ TARGETS = (
 class Tile:
     rows: int
     panels: int
-    code: dict[int, str]  # By address.
-
-
-def output_of(command: list[str], text: str = "") -> str:
-    result = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
-    if result.returncode != 0:
-        sys.exit(f"{command[0]} failed: {result.stderr.strip()}")
-    return result.stdout
+    code: Code
 
 
 def read_tiles(file: Path) -> list[Tile]:
-    listing = output_of(["objdump", "--disassemble", "--no-show-raw-insn", str(file)])
-    tiles = []
-    for rows, panels, body in re.findall(r"<tile_(\d+)x(\d+)>:\n((?:.+\n)+)", listing):
-        lines = re.findall(r"^ *([0-9a-f]+):\t([^#\n]*)", body, re.MULTILINE)
-        code = {int(address, 16): text.strip() for address, text in lines}
-        tiles.append(Tile(int(rows), int(panels), code))
+    tiles = [
+        Tile(int(size[1]), int(size[2]), code)
+        for name, code in read_functions(file).items()
+        if (size := re.fullmatch(r"tile_(\d+)x(\d+)", name))
+    ]
     if not tiles:
         sys.exit(f"{file} has no function named tile_ROWSxPANELS")
     return tiles
-
-
-def inner_loops(tile: Tile) -> list[list[str]]:
-    """Every run of code that multiplies and jumps back to its start, with no other jump in it."""
-    loops = []
-    for address, text in tile.code.items():
-        if jump := re.match(r"(j\w+) +([0-9a-f]+) ", text):
-            body = [line for at, line in tile.code.items() if int(jump[2], 16) <= at < address]
-            if any(MULTIPLY in line for line in body) and not any(line[0] == "j" for line in body):
-                loops.append([*body, f"{jump[1]} start"])
-    return loops
 
 
 def count_spills(loop: list[str], tile: Tile) -> int:
@@ -105,7 +87,7 @@ def check_target(mca: str, target: Target, file: Path) -> bool:
     passed = True
     for tile in read_tiles(file):
         name = f"{tile.rows}x{16 * tile.panels}"
-        loops = inner_loops(tile)
+        loops = loops_with(MULTIPLY, tile.code)
         if not loops:
             sys.exit(f"{file}: the {name} tile has no inner loop")
         held = tile.rows > 1 and tile.panels * target.panel_registers > 1

@@ -1,4 +1,4 @@
-/* All the instructions that amx.c needs beyond plain C. bench/model/tile_fill.c puts counters in
+/* All the instructions that amx.c needs beyond plain C. bench/model/count_tiles.c puts counters in
  * their place.
  *
  *                        weights                tmm6  tmm7
