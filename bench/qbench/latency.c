@@ -91,7 +91,7 @@ static struct instance *start_plan(const struct measurement *measurement, qrt_er
     if (!instance || !qrt_instance_run(instance, error))
         return NULL;
     put_integer(measurement->row, "arena_bytes", instance->context->arena_bytes);
-    put_number(measurement->row, "peak_memory_bytes",
+    put_bytes(measurement->row, "peak_memory_bytes",
                qrt_memory_peak_since(mark) + (double)measurement->subject->compiled.size);
     return instance;
 }
@@ -110,7 +110,7 @@ static struct baseline *start_baseline(const struct measurement *measurement, qr
     if (!baseline || !qrt_run_baseline(baseline, error))
         return NULL;
     put_number(measurement->row, "fp32_first_result_ms", qrt_milliseconds_since(start));
-    put_number(measurement->row, "fp32_peak_memory_bytes", qrt_memory_peak_since(mark));
+    put_bytes(measurement->row, "fp32_peak_memory_bytes", qrt_memory_peak_since(mark));
     struct stat file;
     if (stat(job.request.baseline, &file) == 0)
         put_integer(measurement->row, "fp32_model_bytes", file.st_size);

@@ -4,12 +4,19 @@
 
 #include "importers/api/json.h"
 
+#include <math.h>
+
 static inline void put_number(json_t *object, const char *key, double number) {
     json_object_set_new(object, key, qrt_json_number(number));
 }
 
 static inline void put_integer(json_t *object, const char *key, int64_t integer) {
     json_object_set_new(object, key, json_integer(integer));
+}
+
+/* Null for NaN, where the system does not say. */
+static inline void put_bytes(json_t *object, const char *key, double bytes) {
+    json_object_set_new(object, key, isnan(bytes) ? json_null() : json_integer((int64_t)bytes));
 }
 
 static inline void put_text(json_t *object, const char *key, const char *text) {

@@ -26,6 +26,12 @@ static void it_quantizes_with_no_options(const struct test *test) {
                                          "/model.xml --boxes boxes --scores scores --classes "
                                          "classes --min-score 0.3 --iou 0.8");
     assert_above(number(scores, "score"), 0.85);
+
+    scores = json_of(test, "qrt eval plan --data " JOB "/pictures --baseline " JOB "/model.xml");
+    assert_true(json_is_null(json_object_get(scores, "agreement")));
+    assert_true(json_is_null(json_object_get(scores, "sqnr_db")));
+    assert_mentions(json_string_value(json_array_get(json_object_get(scores, "warnings"), 0)),
+                    "'boxes' is picked", "--boxes");
 }
 
 static void wrong_outputs_for_the_metric_are_named(const struct test *test) {
