@@ -111,11 +111,29 @@ static __attribute__((noinline)) void finish_half(const struct gemm *gemm,
     }
 }
 
+/* A whole panel to f32, with no residual: each row is one cache line. */
+ALWAYS_INLINE void finish_floats(const struct factors factors[2], struct clamp clamp,
+                                 struct gemm_sums from) {
+    for (int64_t row = 0; row < from.rows; row++) {
+        float *output = (float *)from.outputs[row] + from.column;
+        UNROLL
+        for (int half = 0; half < 2; half++) {
+            __m256 t = _mm256_fmadd_ps(_mm256_cvtepi32_ps(load_256(from.sums[row] + 8 * half)),
+                                       factors[half].scale, factors[half].offset);
+            _mm256_storeu_ps(output + 8 * half, clamp_floats(t, clamp));
+        }
+    }
+}
+
 void qrt_gemm_finish_avx2(const struct gemm *gemm, const struct gemm_sums *sums) {
     const struct factors factors[2] = {load_factors(gemm, sums->column, 0),
                                        load_factors(gemm, sums->column, 1)};
-    if (gemm->float_output || sums->row_terms || sums->row_scales || sums->columns % 8 != 0 ||
-        !always_converts(factors)) {
+    const bool by_row = sums->row_terms || sums->row_scales;
+    if (gemm->float_output && !gemm->residual && !by_row && sums->columns == CHANNEL_BLOCK) {
+        finish_floats(factors, gemm->clamp, *sums);
+        return;
+    }
+    if (gemm->float_output || by_row || sums->columns % 8 != 0 || !always_converts(factors)) {
         for (int half = 0; 8 * half < sums->columns; half++)
             finish_half(gemm, sums, half);
         return;

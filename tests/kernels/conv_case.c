@@ -61,6 +61,11 @@ static void draw_constants(struct random *random, const struct conv_case *conv, 
         block->scale[n] = random_one_in(random, 2) ? 0.25F : 1e9F;
         block->offset[n] = 128;
     }
+    if (n >= 8 && random_one_in(random, 128)) { /* A NaN must not hide one of those in its lane. */
+        int64_t either = n - 8 * random_between(random, 0, 1);
+        block->scale[either] = NAN;
+        block->scale[either ^ 8] = 1e9F;
+    }
 }
 
 void conv_pack(const struct conv_case *conv) {
@@ -198,6 +203,7 @@ struct tensor *conv_expect(struct trial *trial, const struct conv_case *conv) {
                 ((float *)pixel)[at[3]] = t;
                 continue;
             }
+            t = isnan(t) ? conv->params.clamp.low : t;
             uint8_t byte = (uint8_t)nearbyintf(t);
             ((uint8_t *)pixel)[at[3]] = table ? ((const uint8_t *)table->data)[byte] : byte;
         }
