@@ -30,6 +30,8 @@ struct clamp {
     float low, high;
 };
 
+#define BYTE_RANGE ((struct clamp){0, UINT8_MAX})
+
 /* A NaN passes through, as it does in maxps(low, t) and minps(high, t). */
 static inline float clamp_float(float t, struct clamp clamp) {
     t = clamp.low > t ? clamp.low : t;

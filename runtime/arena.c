@@ -58,7 +58,7 @@ static void extend_over_loop(const qrt_plan *plan, struct tenant *tenants, size_
 
 static void find_lifetimes(const qrt_plan *plan, struct tenant *tenants) {
     for (size_t step = 0; step < plan->step_count; step++) {
-        size_t end = step + 1 + plan->notes[step].feeds_pool; /* In bands, the two run together. */
+        size_t end = step + 1 + plan->notes[step].bandable; /* In bands, the two run together. */
         for (int slot = 0; slot < STEP_OPERANDS; slot++) {
             struct tenant *tenant = operand_tenant(plan, tenants, step, slot);
             if (tenant)

@@ -1,7 +1,8 @@
-/* Running a convolution and the pooling that alone reads it as one, band by band.
+/* Running a convolution and the pooling or function that alone reads it as one, band by band.
  *
- * A band is some rows of the pooled image. Both steps are bound anew to each, with the rows between
- * them in the worker's scratch, so a map that is larger than the cache is never written out. */
+ * A band is some rows of the reader's output. Both steps are bound anew to each, with the rows
+ * between them in the worker's scratch, so a map that is larger than the cache is never written
+ * out. */
 #ifndef QRT_RUNTIME_BANDS_H
 #define QRT_RUNTIME_BANDS_H
 
@@ -9,15 +10,15 @@
 
 struct bands {
     struct step step; /* Has the tasks and the scratch. Its state is this whole. */
-    const struct bound_step *conv, *pool;
-    int64_t rows, count; /* Of the pooled image in a band, and bands in an image. */
-    int64_t between;     /* Where those rows lie in the scratch, after the convolution's own. */
+    const struct bound_step *conv, *reader;
+    int64_t rows, count; /* Of the output in a band, and bands in an image. */
+    int64_t between;     /* Where those rows lie in the scratch, after the steps' own. */
 };
 
-/* Sets `feeds_pool` in the plan's notes. False when out of memory. */
-bool qrt_find_pooled(qrt_plan *plan);
+/* Sets `bandable` in the plan's notes. False when out of memory. */
+bool qrt_find_bandable(qrt_plan *plan);
 
-/* False unless the step feeds a pooling, and the two gain from bands. Both are bound. */
+/* False unless the step has such a reader, and the two gain from bands. Both are bound. */
 bool qrt_cut_bands(const struct binding *binding, size_t step, struct bands *bands);
 
 void qrt_run_bands(const struct step *step, int64_t task, void *scratch);

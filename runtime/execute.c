@@ -141,7 +141,7 @@ static bool run_bound(qrt_context *context, struct binding *binding, size_t begi
     const qrt_plan *plan = binding->plan;
     for (size_t index = begin, next = 0; index < end; index = next) {
         next = index + 1 + plan->steps[index].nested;
-        bool paired = plan->notes[index].feeds_pool && next < end;
+        bool paired = plan->notes[index].bandable && next < end;
         if (!may_go_on(context, index, error) || !ready_step(context, binding, index, error) ||
             (paired && !ready_step(context, binding, next, error)))
             return false;

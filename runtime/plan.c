@@ -85,7 +85,7 @@ static bool index_plan(qrt_plan *plan, qrt_error *error) {
     if (!limit_dims(plan) || !list_ports(plan, BUFFER_INPUT, &plan->inputs, &plan->input_count) ||
         !list_ports(plan, BUFFER_OUTPUT, &plan->outputs, &plan->output_count) ||
         !ALLOCATE(plan->set_by_step, plan->symbol_count) ||
-        !ALLOCATE(plan->notes, plan->step_count) || !qrt_find_pooled(plan))
+        !ALLOCATE(plan->notes, plan->step_count) || !qrt_find_bandable(plan))
         return qrt_fail(error, "out of memory for its tables");
     for (size_t i = 0; i < plan->step_count; i++) {
         const struct set_symbol_params *params = plan_params(plan, &plan->steps[i]);

@@ -15,7 +15,7 @@ struct plan_port {
 
 struct step_notes {
     bool settled;         /* Its constants were checked on opening, and that holds for any shape. */
-    bool feeds_pool;      /* See bands.h. */
+    bool bandable;        /* See bands.h. */
     const void *prepared; /* Its derived weights, or NULL. */
 };
 

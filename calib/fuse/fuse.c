@@ -166,7 +166,9 @@ static void fuse_convert(const struct fusion *fusion, struct node *node) {
     struct value *input = node->inputs[0];
     struct value *output = node->outputs[0];
     struct node *host = host_of(graph, input, WRITES_EITHER);
-    if (host && can_write(graph, host, output, host->epilogue.clamp)) {
+    if (!host || !can_write(graph, host, output, host->epilogue.clamp))
+        host = host_of(graph, input, TAKES_ROUNDING);
+    if (host) {
         absorb(fusion, host, node);
         return;
     }

@@ -101,8 +101,67 @@ static struct operand read_uniform(struct lowering *lowering, const struct value
     return operand;
 }
 
+/* Which factor of a product has one pixel for each of the other's images, as in squeeze-and-excite;
+ * or -1. */
+static int gate_side(const struct graph *graph, const struct node *node) {
+    const struct shape *shape = &node->outputs[0]->shape;
+    if (qrt_binary_function(node) != BINARY_MULTIPLY || shape->rank != 4 ||
+        qrt_value_dim(graph, node->outputs[0], -1) <= 1)
+        return -1;
+    for (int side = 0; side < 2; side++) {
+        const dim_id *gate = node->inputs[side]->shape.dims;
+        if (qrt_shapes_equal(&node->inputs[1 - side]->shape, shape) && gate[1] == DIM_ONE &&
+            gate[2] == DIM_ONE && gate[3] == shape->dims[3])
+            return side;
+    }
+    return -1;
+}
+
+static bool has_gate(const struct graph *graph, const struct node *node) {
+    return gate_side(graph, node) >= 0;
+}
+
+static bool has_one_zero_point(const struct quantization *grid) {
+    for (int64_t c = 1; c < grid_count(grid); c++)
+        if (grid->zero_points[c] != grid->zero_points[0])
+            return false;
+    return true;
+}
+
+/* The gate is small, so it goes to f32, and takes on each channel's scales. Returns false if there
+ * are none for it to take. */
+static bool lower_gated(struct lowering *lowering, const struct node *node, int side) {
+    const struct value *image = node->inputs[1 - side], *result = node->outputs[0];
+    const struct quantization *from = image->quantization, *to = result->quantization;
+    int64_t channels = max_i64(grid_count(from), grid_count(to));
+    struct binary_params params = {.function = BINARY_MULTIPLY,
+                                   .left = {1, qrt_channel_grid(from, 0).zero_point},
+                                   .right = {1, 0},
+                                   .output = {1, qrt_channel_grid(to, 0).zero_point}};
+    if (channels == 1 || !has_one_zero_point(from) || !has_one_zero_point(to) ||
+        !qrt_stored_clamp(to, node->epilogue.clamp, &params.clamp))
+        return false;
+    float *ratios = NEW(lowering->graph->region, float, channels);
+    for (int64_t c = 0; c < channels; c++)
+        ratios[c] = qrt_channel_grid(from, c).scale / qrt_channel_grid(to, c).scale;
+    struct affine_attributes map = {.axis = 3,
+                                    .count = channels,
+                                    .scales = ratios,
+                                    .shifts = NEW(lowering->graph->region, float, channels)};
+    struct operand gate = read_operand(lowering, node->inputs[side]);
+    struct operand factors = qrt_float_operand(lowering, &gate.view);
+    qrt_emit_transfer(lowering, gate, &map, NO_CLAMP, factors);
+    struct view input = qrt_read_rows(lowering, image);
+    EMIT(lowering, STEP_BINARY, &params, qrt_write(lowering, result), input,
+         qrt_view_broadcast(factors.view, &result->shape));
+    return true;
+}
+
 static bool lower(struct lowering *lowering, const struct node *node, qrt_error *error) {
     (void)error;
+    int side = gate_side(lowering->graph, node);
+    if (side >= 0 && lower_gated(lowering, node, side))
+        return true;
     const struct binary_attributes *binary = node->attributes;
     const struct value *result = node->outputs[0];
     struct operand left = read_uniform(lowering, node->inputs[0], &result->shape);
@@ -157,5 +216,6 @@ const struct op qrt_op_binary = {
     .accepts = accepts,
     .permute = qrt_permute_nothing,
     .defies_ranges = defies_ranges,
+    .takes_channel_scales = has_gate,
     .epilogue_parts = epilogue_parts,
 };

@@ -25,6 +25,7 @@ enum epilogue_part {
     READS_EITHER = 1 << 3,         /* u8 or f32, whatever it writes. */
     WRITES_EITHER = 1 << 4,        /* u8 or f32, whatever it reads. */
     TAKES_FLOAT_RESIDUAL = 1 << 5, /* Though it reads u8, where it writes f32. */
+    TAKES_ROUNDING = 1 << 6,       /* It computes in f32, and can write u8 on any grid. */
 };
 
 /* An op's part in a branch or loop. See control.h. */

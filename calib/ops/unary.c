@@ -1,7 +1,7 @@
 /* Functions of one element: computed in f32, and looked up in a table in u8. */
 #include "calib/graph/quantization.h"
 #include "calib/ops/common.h"
-#include "calib/pack/lowering.h"
+#include "calib/pack/transfer.h"
 
 float qrt_unary_value(const struct unary_params *unary, float x) {
     float ramp = clamp_float(unary->alpha * x + unary->beta, (struct clamp){0, 1});
@@ -99,8 +99,19 @@ static bool lower(struct lowering *lowering, const struct node *node, qrt_error 
         return true;
     }
     struct view input = qrt_read_rows(lowering, node->inputs[0]);
-    EMIT(lowering, STEP_UNARY, node->attributes, qrt_write(lowering, node->outputs[0]), input);
+    struct operand output = write_operand(lowering, node->outputs[0]);
+    if (output.quantization) {
+        struct stored_map map = qrt_emit_map(lowering, NULL, NULL, output.quantization);
+        EMIT(lowering, STEP_UNARY, node->attributes, output.view, input, map.scales, map.offsets);
+    } else {
+        EMIT(lowering, STEP_UNARY, node->attributes, output.view, input);
+    }
     return true;
+}
+
+static unsigned epilogue_parts(const struct graph *graph, const struct node *node) {
+    (void)graph;
+    return node->outputs[0]->type == QRT_F32 ? TAKES_ROUNDING : 0;
 }
 
 const struct op qrt_op_unary = {
@@ -112,6 +123,7 @@ const struct op qrt_op_unary = {
     .lower = lower,
     .scalar = scalar,
     .permute = qrt_permute_nothing,
+    .epilogue_parts = epilogue_parts,
 };
 
 static bool lower_lookup(struct lowering *lowering, const struct node *node, qrt_error *error) {

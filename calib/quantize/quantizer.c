@@ -8,6 +8,7 @@
 #include "calib/quantize/drift.h"
 #include "calib/quantize/embeddings.h"
 #include "calib/quantize/rows.h"
+#include "calib/quantize/tables.h"
 
 /* A single rounding is undone if by itself it leaves the outputs less SQNR than this; or, where
  * that takes more than a small share of the model out of int8, than the second figure. */
@@ -183,17 +184,23 @@ static bool measure_scheme(struct analysis *analysis, qrt_error *error) {
     return qrt_probe_scheme(analysis->prober, &analysis->scheme, &analysis->other_noise, error);
 }
 
-/* Row ranges come first, as they keep the layers in int8. No rounding can be worse than all
- * together, so most models need no closer look. */
+/* Row ranges and computed functions come first, as they keep the layers in int8. No rounding can be
+ * worse than all together, so most models need no closer look. */
 static bool widen_values(struct analysis *analysis, qrt_error *error) {
-    bool changed = false;
-    if (!measure_scheme(analysis, error) ||
-        !qrt_choose_row_ranges(analysis->prober, &analysis->scheme, analysis->other_noise,
-                               analysis->quantizer->needs, &changed, error) ||
-        (changed && !measure_scheme(analysis, error)))
+    static bool (*const choosers[])(struct prober *, const struct scheme *, double, struct need *,
+                                    bool *, qrt_error *) = {qrt_choose_row_ranges,
+                                                            qrt_choose_computed_functions};
+    if (!measure_scheme(analysis, error))
         return false;
+    for (size_t i = 0; i < COUNT_OF(choosers); i++) {
+        bool changed = false;
+        if (!choosers[i](analysis->prober, &analysis->scheme, analysis->other_noise,
+                         analysis->quantizer->needs, &changed, error) ||
+            (changed && !measure_scheme(analysis, error)))
+            return false;
+    }
     for (int round = 0; round < WIDENING_ROUNDS; round++) {
-        changed = needs_widening(analysis, analysis->other_noise, 0);
+        bool changed = needs_widening(analysis, analysis->other_noise, 0);
         if (changed && !widen_once(analysis, &changed, error))
             return false;
         if (!changed)

@@ -4,6 +4,7 @@
 #define QRT_KERNELS_LANES_FUNCTIONS_H
 
 #include "kernels/lanes/lanes.h"
+#include "kernels/soft_ramp.h"
 
 /* The highest power comes first. */
 ALWAYS_INLINE floats polynomial(floats x, const float *coefficients, size_t count) {
@@ -60,6 +61,25 @@ ALWAYS_INLINE floats error_function(floats x) {
     floats near = fused(polynomial(a * a, series, COUNT_OF(series)), a, a);
     floats far = 1.0F - exponential(polynomial(a - 1.0F, tail, COUNT_OF(tail)));
     return with_sign_of(x, if_less(a, splat(1), near, far));
+}
+
+/* In place, on up to a batch. */
+ALWAYS_INLINE void apply_ramp(const struct soft_ramp *ramp, int vectors, floats *t) {
+    floats a[BATCH_VECTORS], p[BATCH_VECTORS];
+    EACH (vectors)
+        a[v] = smaller(magnitude(t[v]), splat(ramp->reach));
+    EACH (vectors)
+        p[v] = splat(ramp->series[0]);
+    UNROLL
+    for (int i = 1; i < RAMP_TERMS; i++)
+        EACH (vectors)
+            p[v] = fused(p[v], a[v], splat(ramp->series[i]));
+    UNROLL
+    for (int i = 0; i < 3; i++)
+        EACH (vectors)
+            p[v] *= p[v];
+    EACH (vectors)
+        t[v] = fused(-a[v], p[v], larger(splat(0), t[v]));
 }
 
 #endif

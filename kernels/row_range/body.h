@@ -7,33 +7,13 @@
 #include "kernels/lanes/functions.h"
 #include "kernels/row_range/row_range.h"
 
-#define BYTE_RANGE ((struct clamp){0, UINT8_MAX})
-
 enum { PREFETCH_BYTES = 2048 };
 
 struct row {
     const float *input, *multipliers;
     int64_t width;
-    const float *gelu; /* Its series, or NULL. */
+    const struct soft_ramp *gelu; /* May be NULL. */
 };
-
-ALWAYS_INLINE void apply_gelu(const float *series, int vectors, floats *t) {
-    floats a[BATCH_VECTORS], p[BATCH_VECTORS];
-    EACH (vectors)
-        a[v] = smaller(magnitude(t[v]), splat(ROW_GELU_REACH));
-    EACH (vectors)
-        p[v] = splat(series[0]);
-    UNROLL
-    for (int i = 1; i < ROW_GELU_TERMS; i++)
-        EACH (vectors)
-            p[v] = fused(p[v], a[v], splat(series[i]));
-    UNROLL
-    for (int i = 0; i < 3; i++)
-        EACH (vectors)
-            p[v] *= p[v];
-    EACH (vectors)
-        t[v] = fused(-a[v], p[v], larger(splat(0), t[v]));
-}
 
 struct extremes {
     floats low, high;
@@ -47,7 +27,7 @@ ALWAYS_INLINE void take(struct row row, int64_t x, int vectors, int64_t count, f
     EACH (vectors)
         t[v] = load_floats(row.input + x + v * LANES, count);
     if (row.gelu)
-        apply_gelu(row.gelu, vectors, t);
+        apply_ramp(row.gelu, vectors, t);
     EACH (vectors) {
         t[v] *= load_floats(row.multipliers + x + v * LANES, count);
         store_floats(kept + x + v * LANES, t[v], LANES);
@@ -90,14 +70,13 @@ ALWAYS_INLINE void store_row(const float *kept, int64_t width, floats inverse, f
 static void quantize_rows(const struct row_range_block *given) {
     const struct row_range_block block = *given;
     const int64_t pitch = round_up(block.width, CHANNEL_BLOCK);
-    float series[ROW_GELU_TERMS], inverses[2] = {0};
-    for (int i = 0; i < ROW_GELU_TERMS; i++)
-        series[i] = row_gelu_series[block.function == ROW_GELU_TANH][i];
+    const struct soft_ramp gelu = block.function == ROW_GELU_TANH ? gelu_tanh_ramp : gelu_ramp;
+    float inverses[2] = {0};
     for (int64_t y = 0; y <= block.rows; y++) {
         if (y < block.rows) {
             struct row row = {block.input + y * block.input_stride, block.multipliers, block.width,
                               NULL};
-            struct row activated = {row.input, row.multipliers, row.width, series};
+            struct row activated = {row.input, row.multipliers, row.width, &gelu};
             float *kept = block.scratch + y % 2 * pitch;
             struct clamp range = block.function == ROW_PLAIN ? find_extremes(row, kept)
                                                              : find_extremes(activated, kept);

@@ -15,17 +15,8 @@
 
 #define ROW_RANGE_LIMIT 0x1p60F
 
-/* These numbers are on disk: add at the end. */
+/* The GELUs are those of kernels/soft_ramp.h. These numbers are on disk: add at the end. */
 enum row_function { ROW_PLAIN, ROW_GELU, ROW_GELU_TANH, ROW_FUNCTION_COUNT };
-
-/* A GELU that is about to be rounded to a byte needs few digits. With a = min(|x|, ROW_GELU_REACH),
- * it is fma(-a, p(a)^8, max(x, 0)), within 0.0001. These are p, highest power first. */
-#define ROW_GELU_REACH 5.0F
-enum { ROW_GELU_TERMS = 5 };
-static const float row_gelu_series[2][ROW_GELU_TERMS] = {
-    {0.000639601905F, 0.00189818059F, -0.0344660866F, -0.090680789F, 0.917004043F},
-    {0.000472029657F, 0.0021779609F, -0.0343567409F, -0.0907880275F, 0.917004043F},
-};
 
 /* Strides are in elements. Nothing is read or written outside the rows. */
 struct row_range_block {

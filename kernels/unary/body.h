@@ -66,6 +66,60 @@ static void run_unary(const struct block *block, const struct unary_params *para
     }
 }
 
+struct rounding_row {
+    const float *input, *scales, *offsets;
+    uint8_t *output;
+};
+
+/* Some vectors from column x, with a scale and an offset for each column. */
+ALWAYS_INLINE void round_swish(struct rounding_row row, int64_t x, int vectors) {
+    floats t[BATCH_VECTORS];
+    EACH (vectors)
+        t[v] = load_floats(row.input + x + v * LANES, LANES);
+    apply_ramp(&swish_ramp, vectors, t);
+    EACH (vectors)
+        t[v] = fused(t[v], load_floats(row.scales + x + v * LANES, LANES),
+                     load_floats(row.offsets + x + v * LANES, LANES));
+    if (vectors == BATCH_VECTORS)
+        store_byte_batch(row.output + x, t, BYTE_RANGE);
+    else
+        store_bytes(row.output + x, t[0], LANES, BYTE_RANGE);
+}
+
+ALWAYS_INLINE floats load_or_repeat(const float *row, int64_t step, int64_t x, int64_t count) {
+    return step ? load_floats(row + x, count) : splat(*row);
+}
+
+static void round_unary(const struct block *block, const struct unary_params *params) {
+    const struct unary_params formula = *params;
+    const struct block b = *block;
+    const bool swish = formula.function == UNARY_SWISH;
+    const bool all_vary = b.inputs[0].step && b.inputs[1].step && b.inputs[2].step;
+    const int64_t fast_width = swish && all_vary ? b.width : 0;
+    for (int64_t y = 0; y < b.rows; y++) {
+        const struct rounding_row row = {(const float *)(b.inputs[0].data + y * b.inputs[0].stride),
+                                         (const float *)(b.inputs[1].data + y * b.inputs[1].stride),
+                                         (const float *)(b.inputs[2].data + y * b.inputs[2].stride),
+                                         b.output.data + y * b.output.stride};
+        int64_t x = 0;
+        for (; x + BATCH <= fast_width; x += BATCH)
+            round_swish(row, x, BATCH_VECTORS);
+        for (; x + LANES <= fast_width; x += LANES)
+            round_swish(row, x, 1);
+        for (; x < b.width; x += LANES) {
+            int64_t count = min_i64(LANES, b.width - x);
+            floats t = load_or_repeat(row.input, b.inputs[0].step, x, count);
+            if (swish)
+                apply_ramp(&swish_ramp, 1, &t);
+            else
+                t = evaluate(&formula, t);
+            t = fused(t, load_or_repeat(row.scales, b.inputs[1].step, x, count),
+                      load_or_repeat(row.offsets, b.inputs[2].step, x, count));
+            store_bytes(row.output + x, t, count, BYTE_RANGE);
+        }
+    }
+}
+
 enum { PARTIAL_SUMS = 16 };
 
 /* Lanes past the row's end hold -infinity, whose exponential is 0. */

@@ -30,6 +30,10 @@ struct unary_params {
 struct unary_kernels {
     void (*run)(const struct block *block, const struct unary_params *params);
 
+    /* To u8: out = round(fma(function(in), scale, offset)), where swish is that of
+     * kernels/soft_ramp.h. The inputs are as for the affine kernel, with values in f32. */
+    void (*round)(const struct block *block, const struct unary_params *params);
+
     /* One row. Element x joins partial sum x % 16, and those are added by halves. A row that holds
      * a NaN or +infinity, or nothing but -infinity, becomes all NaN. */
     void (*softmax)(const float *input, float *output, int64_t length);

@@ -169,7 +169,8 @@ struct binary_params {
 
 /* STEP_LOOKUP: out = table[in], with no parameters. Inputs: u8 of the output's shape; u8 [256]. */
 
-/* STEP_UNARY: f32 to f32, of one shape, with struct unary_params. */
+/* STEP_UNARY: f32 to f32, of one shape, with struct unary_params. With the scales and offsets of
+ * STEP_AFFINE it writes u8, as `round` in kernels/unary/unary.h. */
 
 /* STEP_SOFTMAX: f32 to f32 along the last axis, whose stride is 1, with no parameters. */
 

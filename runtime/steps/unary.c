@@ -14,10 +14,24 @@ static void compute_unary(const struct step *step, const struct block *block) {
     step->machine->kernels.unary->run(block, step->params);
 }
 
+static void round_unary(const struct step *step, const struct block *block) {
+    step->machine->kernels.unary->round(block, step->params);
+}
+
+static bool bind_rounding(struct step *step, qrt_error *error) {
+    if (!step->inputs[AFFINE_SCALES] || !step->inputs[AFFINE_OFFSETS])
+        return qrt_fail(error, "the scales and the offsets should come together");
+    return qrt_expect_tensor(step->inputs[AFFINE_INPUT], "input", QRT_F32, -1, error) &&
+           qrt_expect_tensor(step->outputs[0], "output", QRT_U8, -1, error) &&
+           qrt_walk_bind_scaled(step, round_unary, 0.8, error);
+}
+
 static bool bind_unary(struct step *step, qrt_error *error) {
     const struct unary_params *params = step->params;
     if (params->function >= UNARY_FUNCTION_COUNT)
         return qrt_fail(error, "there is no unary function %" PRIu32, params->function);
+    if (step->inputs[AFFINE_SCALES] || step->inputs[AFFINE_OFFSETS])
+        return bind_rounding(step, error);
     if (!expect_floats(step, error))
         return false;
     qrt_walk_bind(step, &(struct walk_request){.compute = compute_unary,
@@ -32,7 +46,7 @@ const struct step_kind qrt_step_unary = {
     .params_bytes = sizeof(struct unary_params),
     .state_bytes = sizeof(struct walk),
     .required_inputs = 1,
-    .max_inputs = 1,
+    .max_inputs = AFFINE_OPERAND_COUNT,
     .output_count = 1,
     .reads_exactly = true,
     .bind = bind_unary,

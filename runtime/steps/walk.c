@@ -231,3 +231,32 @@ bool qrt_expect_u8_or_f32(const struct tensor *tensor, const char *role, qrt_err
                         qrt_type_name(tensor->type));
     return true;
 }
+
+/* Makes `view` the constants, broadcast to the shape of `output`. */
+static bool broadcast_constants(const struct tensor *constants, const char *role,
+                                const struct tensor *output, struct tensor *view,
+                                qrt_error *error) {
+    int last = output->rank - 1;
+    bool per_channel = last >= 0 && qrt_tensor_elements(constants) != 1;
+    if (!qrt_expect_vector(constants, role, QRT_F32, per_channel ? output->shape[last] : 1, error))
+        return false;
+    *view = (struct tensor){.type = QRT_F32};
+    if (per_channel)
+        view->strides[last] = 1;
+    return true;
+}
+
+bool qrt_walk_bind_scaled(struct step *step, block_function *compute, double cycles_per_element,
+                          qrt_error *error) {
+    const struct tensor *input = step->inputs[AFFINE_INPUT], *output = step->outputs[0];
+    struct tensor scales, offsets;
+    if (!qrt_expect_same_shape(input, "input", output, error) ||
+        !broadcast_constants(step->inputs[AFFINE_SCALES], "scales", output, &scales, error) ||
+        !broadcast_constants(step->inputs[AFFINE_OFFSETS], "offsets", output, &offsets, error))
+        return false;
+    qrt_walk_bind(step, &(struct walk_request){.compute = compute,
+                                               .operands = {output, input, &scales, &offsets},
+                                               .steps = WALK_CONTIGUOUS_OR_REPEATED,
+                                               .cycles_per_element = cycles_per_element});
+    return true;
+}

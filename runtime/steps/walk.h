@@ -45,6 +45,10 @@ struct walk {
 /* The step's state begins with a struct walk. Sets its task count and scratch. */
 void qrt_walk_bind(struct step *step, const struct walk_request *request);
 
+/* The same, for a step with the operands of STEP_AFFINE, whose shapes it checks. */
+bool qrt_walk_bind_scaled(struct step *step, block_function *compute, double cycles_per_element,
+                          qrt_error *error);
+
 /* The `run` of every kind that walks. */
 void qrt_walk_run(const struct step *step, int64_t task, void *scratch);
 

@@ -49,7 +49,7 @@ static void only_the_needed_steps_remain(const struct test *test) {
         [INCEPTION] = {[STEP_CONV] = 10, [STEP_AFFINE] = 1, [STEP_POOL] = 1, [STEP_REDUCE] = 1},
         [EFFICIENTNET] = {[STEP_CONV] = 6,
                           [STEP_DEPTHWISE] = 1,
-                          [STEP_AFFINE] = 1,
+                          [STEP_AFFINE] = 2, /* The second scales the gate. */
                           [STEP_REDUCE] = 2,
                           [STEP_BINARY] = 1,
                           [STEP_SOFTMAX] = 1},

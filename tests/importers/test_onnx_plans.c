@@ -55,7 +55,7 @@ static qrt_plan *check_plans(const struct test *test, struct model model) {
     return check_plan(test, model, false);
 }
 
-/* The steps that turn computed floats into u8. */
+/* The steps that turn computed floats into u8. A gate, which is broadcast, does not count. */
 static int count_quantizing_steps(const qrt_plan *plan) {
     int count = 0;
     for (const struct plan_step *step = plan->steps; step < plan->steps + plan->step_count;
@@ -64,9 +64,12 @@ static int count_quantizing_steps(const qrt_plan *plan) {
         for (int slot = 0; slot < STEP_MAX_INPUTS; slot++) {
             if (step->operands[slot] == PLAN_NONE)
                 continue;
-            const struct plan_buffer *buffer =
-                &plan->buffers[plan->views[step->operands[slot]].buffer];
-            reads_floats |= buffer->kind != BUFFER_CONSTANT && buffer->shape.type == QRT_F32;
+            const struct plan_view *view = &plan->views[step->operands[slot]];
+            const struct plan_buffer *buffer = &plan->buffers[view->buffer];
+            bool gate = step->code == STEP_BINARY && view->strides[1] == DIM_ZERO &&
+                        view->strides[2] == DIM_ZERO;
+            reads_floats |=
+                buffer->kind != BUFFER_CONSTANT && buffer->shape.type == QRT_F32 && !gate;
         }
         count += reads_floats && plan->views[step->operands[STEP_MAX_INPUTS]].shape.type == QRT_U8;
     }

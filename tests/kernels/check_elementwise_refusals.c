@@ -117,6 +117,14 @@ static const char *break_step(struct victim *v, int64_t way) {
     case STEP_BINARY:
         return break_binary(v, way);
     case STEP_UNARY:
+        if (way == 1) {
+            v->inputs[AFFINE_SCALES] = v->inputs[0];
+            return "should come together";
+        }
+        if (way == 2) {
+            v->inputs[AFFINE_SCALES] = v->inputs[AFFINE_OFFSETS] = v->inputs[0];
+            return "u8";
+        }
         v->params.unary.function = UNARY_FUNCTION_COUNT;
         return "no unary function";
     case STEP_SOFTMAX:

@@ -1,6 +1,7 @@
 /* STEP_QUANTIZE_ROWS, and the STEP_CONV that reads what it writes. */
 #include "kernels/row_range/row_range.h"
 #include "tests/kernels/conv_case.h"
+#include "tests/kernels/elementwise_case.h"
 
 /* Rows of very different sizes, some with one sign alone, and some with a value that is no use. */
 static void draw_row(struct random *random, float *row, int64_t width) {
@@ -16,14 +17,9 @@ static void draw_row(struct random *random, float *row, int64_t width) {
 }
 
 static float activate(enum row_function function, float x) {
-    if (function == ROW_PLAIN)
-        return x;
-    float a = fminf(fabsf(x), ROW_GELU_REACH), p = 0;
-    for (int i = 0; i < ROW_GELU_TERMS; i++)
-        p = fmaf(p, a, row_gelu_series[function == ROW_GELU_TANH][i]);
-    p *= p;
-    p *= p;
-    return fmaf(-a, p * p, x < 0 ? 0 : x);
+    return function == ROW_PLAIN
+               ? x
+               : ramp_value(function == ROW_GELU_TANH ? &gelu_tanh_ramp : &gelu_ramp, x);
 }
 
 static bool series_are_gelus(struct trial *trial) {

@@ -123,6 +123,51 @@ bool check_unary_accuracy(struct trial *trial) {
     return verify_unary(trial, input, trial_tensor(trial, QRT_F32, DENSE, SHAPE(COUNT)));
 }
 
+static bool ramp_is_swish(struct trial *trial) {
+    for (int i = -2000; i <= 2000; i++) {
+        double x = i / 100.0, exact = x / (1 + exp(-x));
+        float found = ramp_value(&swish_ramp, (float)x);
+        if (!(fabs(found - exact) <= fmin(0.0007, 0.001 * fabs(x))))
+            return qrt_fail(&trial->error, "swish of %g should be %g, but is %g", x, exact, found);
+    }
+    return true;
+}
+
+static const struct tensor *draw_vector(struct trial *trial, int64_t count, float most) {
+    const struct tensor *vector = trial_tensor(trial, QRT_F32, DENSE, SHAPE(count));
+    for (int64_t i = 0; i < count; i++)
+        ((float *)vector->data)[i] = random_float(&trial->random, 0, most);
+    return vector;
+}
+
+/* Every other case is swish, which has a loop of its own. */
+bool check_unary_rounding(struct trial *trial) {
+    struct shape shape = draw_shape(trial);
+    const struct tensor *input = draw_input(trial, QRT_F32, &shape);
+    const struct tensor *output = draw_output(trial, QRT_U8, &shape);
+    bool by_channel = shape.rank > 0 && !random_one_in(&trial->random, 4);
+    int64_t count = by_channel ? shape.dims[shape.rank - 1] : 1;
+    const struct tensor *scales = draw_vector(trial, count, 100);
+    const struct tensor *offsets = draw_vector(trial, count, 128);
+    const struct unary_params params = {
+        trial->index % 2 ? UNARY_SWISH : (uint32_t)trial->index / 2 % UNARY_FUNCTION_COUNT, 0.2F,
+        0.5F};
+
+    struct tensor *expected = trial_copy(trial, output);
+    for (int64_t i = 0; i < qrt_tensor_elements(output); i++) {
+        float x = load_value(input, i), y = ramp_value(&swish_ramp, x);
+        if (params.function != UNARY_SWISH)
+            qrt_unary_scalar.run(
+                &(struct block){1, 1, {.data = (uint8_t *)&y}, {{.data = (uint8_t *)&x}}}, &params);
+        store_value(expected, i,
+                    fmaf(y, load_value(scales, i % count), load_value(offsets, i % count)),
+                    BYTE_RANGE);
+    }
+    struct step step = {.params = &params, .inputs = {input, scales, offsets}, .outputs = {output}};
+    return step_gives(trial, STEP_UNARY, &step, expected) &&
+           (trial->index > 0 || ramp_is_swish(trial));
+}
+
 static bool is_softmax(struct trial *trial, const float *input, const float *found,
                        int64_t length) {
     float largest = -INFINITY;

@@ -79,6 +79,15 @@ void store_value(const struct tensor *tensor, int64_t position, float value, str
         *(float *)place = isnan(value) ? NAN : clamp_float(value, clamp);
 }
 
+float ramp_value(const struct soft_ramp *ramp, float x) {
+    float a = fminf(fabsf(x), ramp->reach), p = 0;
+    for (int i = 0; i < RAMP_TERMS; i++)
+        p = fmaf(p, a, ramp->series[i]);
+    p *= p;
+    p *= p;
+    return fmaf(-a, p * p, x < 0 ? 0 : x);
+}
+
 bool step_gives(struct trial *trial, enum step_code code, struct step *step,
                 const struct tensor *expected) {
     return trial_run(trial, code, step, false) && trial_compare(trial, expected, step->outputs[0]);

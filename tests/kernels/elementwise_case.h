@@ -2,6 +2,7 @@
 #ifndef QRT_TESTS_KERNELS_ELEMENTWISE_CASE_H
 #define QRT_TESTS_KERNELS_ELEMENTWISE_CASE_H
 
+#include "kernels/soft_ramp.h"
 #include "tests/kernels/harness.h"
 
 struct shape {
@@ -23,6 +24,8 @@ struct tensor *draw_input(struct trial *trial, qrt_type type, const struct shape
 /* For u8 and f32. `store_value` rounds and clamps as every step does. */
 float load_value(const struct tensor *tensor, int64_t position);
 void store_value(const struct tensor *tensor, int64_t position, float value, struct clamp clamp);
+
+float ramp_value(const struct soft_ramp *ramp, float x);
 
 /* Runs the step, and compares its output with `expected`. */
 bool step_gives(struct trial *trial, enum step_code code, struct step *step,

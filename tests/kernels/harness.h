@@ -43,6 +43,7 @@
     X(lookup_in_place, lookup, 160)                                                                \
     X(unary, unary, 96)                                                                            \
     X(unary_accuracy, unary, 24)                                                                   \
+    X(unary_rounding, unary, 96)                                                                   \
     X(softmax, unary, 48)                                                                          \
     X(recurrent, gemm, 80)                                                                         \
     X(recurrent_refusals, recurrent, 8)                                                            \

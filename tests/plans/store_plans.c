@@ -68,6 +68,9 @@ static void store_all(const struct test *test) {
     store(&own, family_names[EFFICIENTNET], build_network(test, EFFICIENTNET), fp32);
     store(&own, family_names[DECODER], build_network(test, DECODER), fp32);
 
+    const struct settings functions = {.exclude = {(const char *[]){"unary"}, 1}};
+    store(&own, "computed_swish", build_network(test, EFFICIENTNET), functions);
+
     const struct settings products = {.force = {(const char *[]){"attention", "matmul"}, 2}};
     store(&own, "transformer", build_transformer(test), products);
     store(&own, "transformer", build_transformer(test), fp32);

@@ -24,7 +24,7 @@ enum { EXIT_USAGE = 2, EXIT_SKIPPED = 77, MAX_THREADS = 3 };
     X(v1, resnet) X(v1, mobilenet) X(v1, densenet) X(v1, inception) X(v1, efficientnet) \
     X(v1, decoder) X(v1, efficientnet_fp32) X(v1, decoder_fp32) \
     X(v1, transformer) X(v1, transformer_fp32) X(v1, recurrent) X(v1, recurrent_fp32) \
-    X(v1, general) X(v1, half_branch) X(v1, distance_fp32)
+    X(v1, general) X(v1, half_branch) X(v1, distance_fp32) X(v1, computed_swish)
 /* clang-format on */
 
 #define X(version, name)                                                                           \

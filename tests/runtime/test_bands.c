@@ -1,4 +1,4 @@
-/* A convolution and a pooling that run band by band. */
+/* A convolution and a pooling, or a function, that run band by band. */
 #include "runtime/bands.h"
 #include "tests/runtime/draft.h"
 
@@ -43,11 +43,31 @@ static qrt_plan *pooled_plan(const struct test *test, struct random *random, int
     return must_open(test, draft_finish(draft));
 }
 
+/* The same, but the convolution writes f32, and swish rounds that. */
+static qrt_plan *activated_plan(const struct test *test, int64_t height) {
+    struct draft draft = draft_begin(test);
+    struct shape first = image(draft, height + 2, WIDTH + 2), last = image(draft, height, WIDTH);
+    struct step_draft conv = network_conv(draft, 3, (struct clamp){-INFINITY, INFINITY});
+    conv.inputs[CONV_INPUT] = qrt_writer_temporary(draft.writer, QRT_U8, first);
+    conv.outputs[0] = qrt_writer_temporary(draft.writer, QRT_F32, last);
+    struct view rounded = qrt_writer_temporary(draft.writer, QRT_U8, last);
+    struct view half = draft_repeated(draft, 0.5F, draft_row(draft, 1));
+    draft_copy(draft, qrt_writer_input(draft.writer, "x", QRT_U8, first, NULL),
+               conv.inputs[CONV_INPUT]);
+    qrt_writer_step(draft.writer, &conv);
+    struct unary_params swish = {.function = UNARY_SWISH};
+    qrt_writer_step(draft.writer,
+                    &(struct step_draft){
+                        STEP_UNARY, "swish", &swish, {conv.outputs[0], half, half}, {rounded}});
+    draft_copy(draft, rounded, qrt_writer_output(draft.writer, "y", QRT_U8, last));
+    return must_open(test, draft_finish(draft));
+}
+
 static void bands_give_the_bytes_of_the_steps_apart(const struct test *test) {
     struct random random = {1};
     for (int i = 0; i < CASES; i++) {
         int64_t height = random_between(&random, 70, 90);
-        qrt_plan *plan = pooled_plan(test, &random, height);
+        qrt_plan *plan = i % 5 ? pooled_plan(test, &random, height) : activated_plan(test, height);
         size_t bytes = (size_t)(BATCH * (height + 2) * (WIDTH + 2) * NETWORK_CHANNELS);
         uint8_t *input = NEW(test->region, uint8_t, bytes);
         uint8_t *outputs[] = {NEW(test->region, uint8_t, bytes), NEW(test->region, uint8_t, bytes)};
