@@ -214,19 +214,30 @@ void qrt_round_as_stored(const struct storage *storage, const struct array *arra
         round_value(&probe, array, array->data, scratch);
 }
 
+void qrt_shift_channels(const struct array *image, const float *shifts) {
+    int64_t channels = image->shape.dims[image->shape.rank - 1];
+    float *end = (float *)image->data + qrt_array_elements(image);
+    for (float *row = image->data; row < end; row += channels)
+        for (int64_t c = 0; c < channels; c++)
+            row[c] += shifts[c];
+}
+
 struct rounding_run {
     const struct scheme *scheme;
+    float *const *bias_shifts;
     struct region *scratch;
 };
 
 static void round_in_place(void *user, const struct value *value, const struct array *array) {
     const struct rounding_run *run = user;
+    if (run->bias_shifts && run->bias_shifts[value->id])
+        qrt_shift_channels(array, run->bias_shifts[value->id]);
     qrt_round_as_stored(&run->scheme->values[value->id], array, run->scratch);
 }
 
-bool qrt_probe_scheme(struct prober *prober, const struct scheme *scheme, double *noise,
-                      qrt_error *error) {
-    struct rounding_run run = {scheme, prober->scratch};
+bool qrt_probe_scheme(struct prober *prober, const struct scheme *scheme, float *const *bias_shifts,
+                      double *noise, qrt_error *error) {
+    struct rounding_run run = {scheme, bias_shifts, prober->scratch};
     *noise = 0;
     for (int witness = 0; witness < prober->witness_count; witness++) {
         const struct array *outputs =

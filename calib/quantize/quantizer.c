@@ -181,7 +181,8 @@ static bool widen_once(struct analysis *analysis, bool *changed, qrt_error *erro
 /* Brings `scheme` and `other_noise` up to date with the needs. */
 static bool measure_scheme(struct analysis *analysis, qrt_error *error) {
     analysis->scheme = qrt_quantizer_scheme(analysis->quantizer, analysis->region, NULL);
-    return qrt_probe_scheme(analysis->prober, &analysis->scheme, &analysis->other_noise, error);
+    return qrt_probe_scheme(analysis->prober, &analysis->scheme, NULL, &analysis->other_noise,
+                            error);
 }
 
 /* Row ranges and computed functions come first, as they keep the layers in int8. No rounding can be
@@ -224,9 +225,15 @@ static bool correct_drift(struct analysis *analysis, qrt_error *error) {
         analysis->other_noise < pow(10, -DRIFT_DB / 10) || 2 * convolved <= analysis->macs ||
         witnesses < FEWEST_FOR_DRIFT || qrt_has_control(graph, REPEATS))
         return true;
-    quantizer->bias_shifts =
+    float *const *shifts =
         qrt_measure_drift(quantizer->region, &analysis->scheme, witnesses, error);
-    return quantizer->bias_shifts;
+    double corrected = 0;
+    if (!shifts ||
+        !qrt_probe_scheme(analysis->prober, &analysis->scheme, shifts, &corrected, error))
+        return false;
+    if (corrected < analysis->other_noise)
+        quantizer->bias_shifts = shifts;
+    return true;
 }
 
 /* Weight bounds. A layer is rounded in full, and probed, at the fastest bound that it can have.

@@ -195,6 +195,32 @@ static void the_bias_takes_back_the_drift_of_rounded_activations(const struct te
                  compare(test, &plain, images[0]).sqnr_db + 6);
 }
 
+/* Only the background errs. One channel passes it, and the other only the foreground. */
+static void drift_that_a_relu_hides_is_left_alone(const struct test *test) {
+    struct builder builder = start_graph(test);
+    const struct square pointwise = {0};
+    struct value *first = add_conv(&builder, add_input(&builder, DIMS(1, 8, 8, 1)), 2, pointwise);
+    memcpy(weights_of(first), (float[]){-1, 1}, 2 * sizeof(float));
+    memcpy(bias_of(first), (float[]){0.5F, -19.8F}, 2 * sizeof(float));
+    struct value *second = add_conv(&builder, add_relu(&builder, first), 2, pointwise);
+    memcpy(weights_of(second), (float[]){1, 0, 0, 1}, 4 * sizeof(float));
+    bias_of(second)[0] = bias_of(second)[1] = 0;
+    add_output(&builder, second);
+    struct array images[17];
+    for (size_t i = 0; i < COUNT_OF(images); i++) {
+        images[i] = random_array(test, DIMS(1, 8, 8, 1), 0.28F, 0.28F);
+        for (size_t at = i; at < i + 24; at++)
+            ((float *)images[i].data)[at] = 20;
+    }
+    const struct samples *samples = samples_of(test, images + 1, COUNT_OF(images) - 1);
+    struct settings settings = {.disabled[PASS_WIDEN] = true};
+    struct calibration calibration = calibrate(test, builder.graph, samples, settings);
+    assert_above(compare(test, &calibration, images[0]).sqnr_db, 35);
+    settings.disabled[PASS_CORRECT_BIAS] = true;
+    calibration = calibrate(test, builder.graph, samples, settings);
+    assert_above(25, compare(test, &calibration, images[0]).sqnr_db);
+}
+
 static void bounds_cost_little_sqnr(const struct test *test) {
     struct builder builder = start_graph(test);
     struct value *x = add_input(&builder, DIMS(1, 12, 12, 16));
@@ -367,6 +393,7 @@ int main(void) {
         TEST(rounded_weights_honour_their_bound),
         TEST(bounds_go_where_they_save_the_most_time),
         TEST(the_bias_takes_back_the_drift_of_rounded_activations),
+        TEST(drift_that_a_relu_hides_is_left_alone),
         TEST(bounds_cost_little_sqnr),
         TEST(channel_scales_equalize_through_a_residual),
         TEST(nested_concats_share_one_grid),
