@@ -11,16 +11,9 @@ struct binary_state {
 
 static bool expect_operand(const struct step *step, const struct tensor *tensor, const char *role,
                            struct grid grid, qrt_error *error) {
-    if (!qrt_expect_u8_or_f32(tensor, role, error) ||
-        !qrt_expect_same_shape(tensor, role, step->outputs[0], error))
-        return false;
-    if (!(grid.scale > 0) || isinf(grid.scale) || grid.zero_point < 0 ||
-        grid.zero_point > UINT8_MAX)
-        return qrt_fail(error,
-                        "the %s should have a positive scale and a zero point in 0..255, but has "
-                        "%g and %" PRId32,
-                        role, grid.scale, grid.zero_point);
-    return true;
+    return qrt_expect_u8_or_f32(tensor, role, error) &&
+           qrt_expect_same_shape(tensor, role, step->outputs[0], error) &&
+           qrt_expect_grid(grid, role, error);
 }
 
 /* Folds the three grids into the constants of binary.h. Each is rounded to f32 once. */

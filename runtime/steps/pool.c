@@ -36,16 +36,6 @@ static struct span clip_window(const struct pool_axis *axis, int64_t index) {
                          taps_before(axis, start, axis->length + axis->after)};
 }
 
-static bool check_grid(struct grid grid, const char *role, qrt_error *error) {
-    if (!(grid.scale > 0) || isinf(grid.scale) || grid.zero_point < 0 ||
-        grid.zero_point > UINT8_MAX)
-        return qrt_fail(error,
-                        "the %s should have a positive scale and a zero point in 0..255, but has "
-                        "%g and %" PRId32,
-                        role, grid.scale, grid.zero_point);
-    return true;
-}
-
 static bool choose_kernel(struct step *step, qrt_error *error) {
     const struct pool_params *params = step->params;
     const struct pool_kernels *kernels = step->machine->kernels.pool;
@@ -64,7 +54,8 @@ static bool choose_kernel(struct step *step, qrt_error *error) {
         return qrt_fail(
             error, "an average of u8 takes at most %d taps, but the window is %" PRIu32 "x%" PRIu32,
             POOL_MAX_BYTE_TAPS, params->window.size[0], params->window.size[1]);
-    return check_grid(params->input, "input", error) && check_grid(params->output, "output", error);
+    return qrt_expect_grid(params->input, "input", error) &&
+           qrt_expect_grid(params->output, "output", error);
 }
 
 static bool bind(struct step *step, qrt_error *error) {

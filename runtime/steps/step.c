@@ -59,6 +59,16 @@ static bool is_byte(float value) {
     return value >= 0 && value <= UINT8_MAX && value == (float)(int)value;
 }
 
+bool qrt_expect_grid(struct grid grid, const char *role, qrt_error *error) {
+    if (!(grid.scale > 0) || isinf(grid.scale) || grid.zero_point < 0 ||
+        grid.zero_point > UINT8_MAX)
+        return qrt_fail(error,
+                        "the %s should have a positive scale and a zero point in 0..255, but has "
+                        "%g and %" PRId32,
+                        role, grid.scale, grid.zero_point);
+    return true;
+}
+
 bool qrt_expect_clamp(struct clamp clamp, qrt_type output, qrt_error *error) {
     bool whole = output != QRT_U8 || (is_byte(clamp.low) && is_byte(clamp.high));
     if (!(clamp.low <= clamp.high) || !whole)

@@ -89,6 +89,7 @@ bool qrt_expect_vector(const struct tensor *tensor, const char *role, qrt_type t
                        qrt_error *error);
 bool qrt_expect_same_shape(const struct tensor *tensor, const char *role, const struct tensor *like,
                            qrt_error *error);
+bool qrt_expect_grid(struct grid grid, const char *role, qrt_error *error);
 bool qrt_expect_clamp(struct clamp clamp, qrt_type output, qrt_error *error);
 bool qrt_expect_window(const struct window *window, qrt_error *error);
 
