@@ -13,37 +13,46 @@ static bool infer(struct graph *graph, struct node *node, qrt_error *error) {
            qrt_infer_output(node, &shape);
 }
 
+/* One window along one axis. It may be vastly larger than the image, so only the taps inside that
+ * are visited. */
+struct reach {
+    int64_t first, end; /* Positions in the image. */
+    int64_t counted;    /* Taps. */
+};
+
+static struct reach reach_of(const struct evaluation *evaluation, int axis, int64_t position) {
+    const struct pool_attributes *pool = evaluation->node->attributes;
+    int64_t start = tap_position(&pool->window, axis, evaluation->dims[pool->padding.before[axis]],
+                                 position, 0);
+    int64_t size = evaluation->inputs->shape.dims[1 + axis], step = pool->window.dilation[axis];
+    int64_t limits[] = {0, size, size + evaluation->dims[pool->padding.after[axis]]}, taps[3];
+    for (int i = 0; i < 3; i++) /* How many lie before each limit. */
+        taps[i] = min_i64(divide_up(max_i64(limits[i] - start, 0), step), pool->window.size[axis]);
+    return (struct reach){start + taps[0] * step, start + taps[1] * step,
+                          pool->count_padding ? taps[2] : taps[1] - taps[0]};
+}
+
 static void evaluate_pixel(const struct evaluation *evaluation, int64_t batch,
                            const int64_t position[2], float *pixel) {
     const struct pool_attributes *pool = evaluation->node->attributes;
     const struct array *input = evaluation->inputs;
     bool is_max = evaluation->node->op == &qrt_op_max_pool;
     int64_t channels = input->shape.dims[3];
-    int64_t counted = 0;
     for (int64_t c = 0; c < channels; c++)
         pixel[c] = is_max ? -INFINITY : 0;
 
-    for (int64_t tap = 0; tap < (int64_t)pool->window.size[0] * pool->window.size[1]; tap++) {
-        const int64_t taps[] = {tap / pool->window.size[1], tap % pool->window.size[1]};
-        int64_t at[2];
-        bool inside = true;
-        bool inside_padding = true;
-        for (int axis = 0; axis < 2; axis++) {
-            int64_t size = input->shape.dims[1 + axis];
-            at[axis] =
-                tap_position(&pool->window, axis, evaluation->dims[pool->padding.before[axis]],
-                             position[axis], taps[axis]);
-            inside = inside && at[axis] >= 0 && at[axis] < size;
-            inside_padding =
-                inside_padding && at[axis] < size + evaluation->dims[pool->padding.after[axis]];
+    const struct reach down = reach_of(evaluation, 0, position[0]);
+    const struct reach across = reach_of(evaluation, 1, position[1]);
+    for (int64_t y = down.first; y < down.end; y += pool->window.dilation[0]) {
+        for (int64_t x = across.first; x < across.end; x += pool->window.dilation[1]) {
+            const float *values = array_pixel(input, batch, y, x);
+            for (int64_t c = 0; c < channels; c++)
+                pixel[c] = !is_max                ? pixel[c] + values[c]
+                           : values[c] > pixel[c] ? values[c]
+                                                  : pixel[c];
         }
-        counted += pool->count_padding ? inside_padding : inside;
-        if (!inside)
-            continue;
-        const float *values = array_pixel(input, batch, at[0], at[1]);
-        for (int64_t c = 0; c < channels; c++)
-            pixel[c] = !is_max ? pixel[c] + values[c] : values[c] > pixel[c] ? values[c] : pixel[c];
     }
+    int64_t counted = down.counted * across.counted;
     for (int64_t c = 0; !is_max && counted > 0 && c < channels; c++)
         pixel[c] /= (float)counted;
 }
