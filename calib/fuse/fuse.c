@@ -66,13 +66,16 @@ static void absorb(const struct fusion *fusion, struct node *host, struct node *
     qrt_graph_remove(graph, guest);
 }
 
+static bool takes_channel_scales(const struct graph *graph, const struct node *node) {
+    return node->op->takes_channel_scales && node->op->takes_channel_scales(graph, node);
+}
+
 /* Whether `host` can write `result`'s storage with `clamp`. */
 static bool can_write(const struct graph *graph, const struct node *host,
                       const struct value *result, struct clamp clamp) {
-    bool by_channel = host->op->takes_channel_scales && host->op->takes_channel_scales(graph, host);
     struct clamp stored;
     return (result->type == host->outputs[0]->type || (parts_of(graph, host) & WRITES_EITHER)) &&
-           (grid_count(result->quantization) == 1 || by_channel) &&
+           (grid_count(result->quantization) == 1 || takes_channel_scales(graph, host)) &&
            qrt_stored_clamp(result->quantization, clamp, &stored);
 }
 
@@ -175,7 +178,7 @@ static void fuse_convert(const struct fusion *fusion, struct node *node) {
     for (int i = output->use_count - 1; i >= 0 && output->type == QRT_F32; i--) {
         struct use use = output->uses[i];
         if ((parts_of(graph, use.node) & READS_EITHER) &&
-            (grid_count(input->quantization) == 1 || use.node->op->takes_channel_scales))
+            (grid_count(input->quantization) == 1 || takes_channel_scales(graph, use.node)))
             qrt_node_set_input(graph, use.node, use.index, input);
     }
 }

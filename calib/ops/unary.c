@@ -3,6 +3,8 @@
 #include "calib/ops/common.h"
 #include "calib/pack/transfer.h"
 
+#define FINEST_SWISH_STEP 0.002F
+
 float qrt_unary_value(const struct unary_params *unary, float x) {
     float ramp = clamp_float(unary->alpha * x + unary->beta, (struct clamp){0, 1});
     switch ((enum unary_function)unary->function) {
@@ -109,9 +111,18 @@ static bool lower(struct lowering *lowering, const struct node *node, qrt_error 
     return true;
 }
 
+/* A swish that rounds is approximate. That will not do for a model's own grid, or a very fine one.
+ */
+static bool needs_exact_swish(const struct node *node) {
+    const struct node *next = qrt_sole_consumer(node->outputs[0]);
+    const struct quantization *grid = next ? next->outputs[0]->quantization : NULL;
+    return ((const struct unary_params *)node->attributes)->function == UNARY_SWISH && grid &&
+           (grid->given || qrt_largest_scale(grid) < FINEST_SWISH_STEP);
+}
+
 static unsigned epilogue_parts(const struct graph *graph, const struct node *node) {
     (void)graph;
-    return node->outputs[0]->type == QRT_F32 ? TAKES_ROUNDING : 0;
+    return node->outputs[0]->type == QRT_F32 && !needs_exact_swish(node) ? TAKES_ROUNDING : 0;
 }
 
 const struct op qrt_op_unary = {

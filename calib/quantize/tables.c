@@ -35,6 +35,15 @@ static struct scheme with_all_computed(const struct scheme *scheme, struct funct
     return other;
 }
 
+/* A pool or a concat would follow the function into f32, which costs more than is weighed here. */
+static bool keeps_readers(const struct scheme *scheme, const struct scheme *computed,
+                          const struct value *value) {
+    for (int i = 0; i < value->use_count; i++)
+        if (reads_u8(scheme, value->uses[i]) != reads_u8(computed, value->uses[i]))
+            return false;
+    return true;
+}
+
 /* The noises of the roundings on both sides of each function, by value id. */
 static const double *probe_sides(struct prober *prober, const struct scheme *scheme,
                                  struct functions functions, qrt_error *error) {
@@ -63,6 +72,11 @@ bool qrt_choose_computed_functions(struct prober *prober, const struct scheme *s
         return true;
 
     struct scheme computed = with_all_computed(scheme, functions);
+    size_t kept = 0;
+    for (size_t i = 0; i < functions.count; i++)
+        if (keeps_readers(scheme, &computed, functions.nodes[i]->outputs[0]))
+            functions.nodes[kept++] = functions.nodes[i];
+    functions.count = kept;
     const double *before = probe_sides(prober, scheme, functions, error);
     const double *after = before ? probe_sides(prober, &computed, functions, error) : NULL;
     for (size_t i = 0; after && i < functions.count; i++) {

@@ -121,6 +121,10 @@ static bool add_metric(const struct metric *metric, struct answers answers, stru
     return !answers.found || qrt_metric_add(metric, &answers, &tally->fp32_metric, error);
 }
 
+static bool is_compared(const struct scoring *scoring, size_t output) {
+    return scoring->fp32 && !(scoring->uncompared && scoring->uncompared[output]);
+}
+
 static bool add_sample(const struct scoring *scoring, const struct answers *answers,
                        struct tally *tally, qrt_error *error) {
     const struct array *found = answers->found, *expected = answers->expected;
@@ -141,7 +145,8 @@ static bool add_sample(const struct scoring *scoring, const struct answers *answ
         if (are_comparable(found, expected))
             add_accuracy(expected, label, &tally->fp32);
     }
-    qrt_add_agreement(found, expected, &tally->agreement);
+    if (is_compared(scoring, 0))
+        qrt_add_agreement(found, expected, &tally->agreement);
     for (size_t i = 0; expected && i < tally->output_count; i++)
         add_power(&found[i], &expected[i], &tally->powers[i]);
     return !scoring->metric || add_metric(scoring->metric, *answers, tally, error);
@@ -156,12 +161,14 @@ static struct accuracy shares(struct accuracy sums, int64_t count) {
                              share(sums.one_above, count), share(sums.one_below, count)};
 }
 
-static double worst_sqnr(const struct power *powers, size_t count) {
-    double worst = SQNR_OF_EQUALS_DB;
-    for (size_t i = 0; i < count; i++)
-        if (powers[i].noise > 0)
-            worst = fmin(worst, 10 * log10(powers[i].signal / powers[i].noise));
-    return fmax(worst, -SQNR_OF_EQUALS_DB);
+static double worst_sqnr(const struct scoring *scoring, const struct power *powers, size_t count) {
+    double worst = NAN; /* Which fmin passes over. */
+    for (size_t i = 0; i < count; i++) {
+        double db = powers[i].noise > 0 ? 10 * log10(powers[i].signal / powers[i].noise) : INFINITY;
+        if (is_compared(scoring, i))
+            worst = fmin(worst, fmax(fmin(db, SQNR_OF_EQUALS_DB), -SQNR_OF_EQUALS_DB));
+    }
+    return worst;
 }
 
 static double metric_of(const struct metric *metric, struct ratio ratio, double agreement,
@@ -199,7 +206,7 @@ bool qrt_score(const struct scoring *scoring, struct score *score, qrt_error *er
         .plan = shares(tally.plan, tally.labelled),
         .fp32 = shares(tally.fp32, scoring->fp32 ? tally.labelled : 0),
         .agreement = ratio_value(tally.agreement),
-        .sqnr_db = scoring->fp32 ? worst_sqnr(tally.powers, output_count) : NAN,
+        .sqnr_db = worst_sqnr(scoring, tally.powers, output_count),
     };
     score->metric = metric_of(scoring->metric, tally.metric, score->agreement, score->sqnr_db);
     score->fp32_metric = metric_of(scoring->metric, tally.fp32_metric, 1, NAN);

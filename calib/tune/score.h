@@ -36,7 +36,8 @@ struct scoring {
     struct reporter *reporter;
     const struct metric *metric; /* Optional, as is the cache. */
     struct output_cache *cache;
-    bool any_label; /* A label beyond the classes is a miss, and no error. */
+    const bool *uncompared; /* Optional: the outputs that agreement and SQNR leave out. */
+    bool any_label;         /* A label beyond the classes is a miss, and no error. */
 };
 
 bool qrt_score(const struct scoring *scoring, struct score *score, qrt_error *error);

@@ -5,32 +5,23 @@
 
 /* The least rounding reorders what top-k or suppression picks, so comparing it in order says
  * nothing. */
-static void withhold_picked(const struct job *job, const struct scoring *scoring,
-                            struct score *score) {
-    const struct graph *graph = qrt_engine_graph(scoring->fp32);
-    struct picks picks = qrt_find_picks(job->region, graph);
-    const char *first = NULL;
-    for (int i = graph->output_count - 1; i >= 0; i--)
-        if (picks.picked[graph->outputs[i].value->id])
-            first = graph->outputs[i].name;
-    if (!first)
-        return;
-    score->sqnr_db = NAN;
-    if (picks.picked[graph->outputs[0].value->id])
-        score->agreement = NAN;
-    if (!scoring->metric)
-        qrt_warn(job->reporter,
-                 "output '%s' is picked by top-k or suppression, so it cannot be compared number "
-                 "by number; for a detector, name its outputs with --boxes and --scores",
-                 first);
+static const bool *picked_outputs(struct region *region, const struct graph *graph) {
+    struct picks picks = qrt_find_picks(region, graph);
+    bool *picked = NEW(region, bool, graph->output_count);
+    for (int i = 0; i < graph->output_count; i++)
+        picked[i] = picks.picked[graph->outputs[i].value->id];
+    return picked;
 }
 
 static bool add_scores(struct job *job, const struct scoring *scoring, qrt_error *error) {
     struct score score;
     if (!qrt_score(scoring, &score, error))
         return false;
-    if (scoring->fp32)
-        withhold_picked(job, scoring, &score);
+    if (scoring->fp32 && scoring->uncompared[0] && isnan(score.sqnr_db) && isnan(score.metric))
+        qrt_warn(job->reporter,
+                 "output '%s' is picked by top-k or suppression, so it cannot be compared number "
+                 "by number; for a detector, name its outputs with --boxes and --scores",
+                 qrt_plan_output(scoring->plan, 0)->name);
     qrt_warn_of_chance(job->reporter, &score, job->request.data.label_offset);
     json_object_set_new(job->result, "samples", json_integer(score.samples));
     json_object_set_new(job->result, "top1", qrt_json_number(score.plan.top1));
@@ -70,6 +61,7 @@ bool qrt_job_evaluate(struct job *job, const qrt_plan *plan, qrt_error *error) {
         if (!graph)
             return false;
         scoring.fp32 = qrt_engine_create(job->region, graph, request->settings.threads);
+        scoring.uncompared = picked_outputs(job->region, graph);
     } else if (!scoring.metric && !check_scorable(plan, &data, error)) {
         return false;
     }

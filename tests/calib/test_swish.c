@@ -57,6 +57,34 @@ static void swish_is_computed_only_where_its_table_fails(const struct test *test
     assert_above(computed.sqnr_db, table.sqnr_db + 6);
 }
 
+static void a_pool_keeps_the_table_before_it(const struct test *test) {
+    struct builder builder = start_graph(test);
+    struct value *x = add_unary(&builder, UNARY_SWISH, add_lopsided(&builder, 12));
+    add_head(&builder, add_pool(&builder, &qrt_op_max_pool, x, (struct square){.size = 1}), 12);
+    assert_int_equal(count_steps(try_graph(&builder, (struct settings){0}).plan, STEP_UNARY), 0);
+}
+
+/* Every value lies far out in swish's tail, where the short series is several steps off. */
+static void a_very_fine_grid_gets_the_exact_swish(const struct test *test) {
+    struct builder builder = start_graph(test);
+    struct value *x = add_lopsided(&builder, 1);
+    for (int c = 0; c < CHANNELS; c++)
+        bias_of(x)[c] = -9;
+    add_head(&builder, add_unary(&builder, UNARY_SWISH, x), 1);
+    struct settings settings = {.exclude = {(const char *[]){"unary"}, 1}};
+    assert_above(try_graph(&builder, settings).sqnr_db, 35);
+}
+
+static void a_distance_is_fused_after_scales_for_each_channel(const struct test *test) {
+    struct builder builder = start_graph(test);
+    struct value *x = add_relu(&builder, add_lopsided(&builder, 1));
+    x = add_binary(&builder, BINARY_SUBTRACT, x, add_conv(&builder, x, CHANNELS, POINTWISE));
+    add_output(&builder, add_node(&builder, &qrt_op_reduce,
+                                  &(struct reduce_attributes){REDUCE_MEAN, {[3] = true}},
+                                  INPUTS(add_binary(&builder, BINARY_MULTIPLY, x, x))));
+    assert_int_equal(count_steps(try_graph(&builder, (struct settings){0}).plan, STEP_BINARY), 0);
+}
+
 static void a_gated_product_has_a_scale_for_each_channel(const struct test *test) {
     for (int gate_first = 0; gate_first < 2; gate_first++) {
         struct builder builder = start_graph(test);
@@ -79,6 +107,9 @@ static void a_gated_product_has_a_scale_for_each_channel(const struct test *test
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(swish_is_computed_only_where_its_table_fails),
+        TEST(a_pool_keeps_the_table_before_it),
+        TEST(a_very_fine_grid_gets_the_exact_swish),
+        TEST(a_distance_is_fused_after_scales_for_each_channel),
         TEST(a_gated_product_has_a_scale_for_each_channel),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
