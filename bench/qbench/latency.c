@@ -92,7 +92,7 @@ static struct instance *start_plan(const struct measurement *measurement, qrt_er
         return NULL;
     put_integer(measurement->row, "arena_bytes", instance->context->arena_bytes);
     put_bytes(measurement->row, "peak_memory_bytes",
-               qrt_memory_peak_since(mark) + (double)measurement->subject->compiled.size);
+              qrt_memory_peak_since(mark) + (double)measurement->subject->compiled.size);
     return instance;
 }
 
