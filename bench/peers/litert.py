@@ -14,7 +14,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from numpy.typing import NDArray
 from PIL import Image
 
-from suite import existing_path
+from suite import existing_path, read_list
 
 Port = dict[str, Any]
 Array = NDArray[Any]
@@ -61,8 +61,7 @@ def compare(arguments: argparse.Namespace, model: Path, plan: Path) -> str:
     """Top-1 counts as the same if LiteRT's own result has a tie there."""
     interpreter = load(model, OpResolverType[arguments.kernels])
     random, ports = np.random.default_rng(0), interpreter.get_output_details()
-    lines = arguments.data.read_text().splitlines() if arguments.data else []
-    photos = [arguments.data.parent / line.split()[0] for line in lines]
+    photos = read_list(arguments.data)[0] if arguments.data else []
     states = command(arguments.bin / "qrt", "inspect", plan)["inputs"]
     signals, noises, same = np.zeros(len(ports)), np.zeros(len(ports)), 0
     for sample in range(arguments.samples):
